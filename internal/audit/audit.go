@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -21,6 +22,9 @@ const (
 	OK       = "ok"
 	Rejected = "rejected"
 	Failed   = "failed"
+	// Started marks the line that a streamed call writes before its first row.
+	// The call's last line has the same ID.
+	Started = "started"
 )
 
 // Record is one line. The names and their order are part of the format.
@@ -38,6 +42,8 @@ type Record struct {
 	Caller      string `json:"caller,omitempty"`
 	Subject     string `json:"subject,omitempty"`
 	Target      string `json:"target,omitempty"` // the table or pattern of a catalog call
+	ID          string `json:"id,omitempty"`
+	Error       string `json:"error,omitempty"` // the error's code
 }
 
 const timeLayout = "2006-01-02T15:04:05-07:00"
@@ -51,6 +57,8 @@ type Options struct {
 	Location    *time.Location
 	// Lazy flushes to disk within a second, not before Write returns.
 	Lazy bool
+	// Log is told of failures that no call waits for. It may be nil.
+	Log *slog.Logger
 }
 
 // Log appends records. It is safe for concurrent use.
