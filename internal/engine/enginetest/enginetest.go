@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"readgate/internal/config"
 	"readgate/internal/engine"
 )
 
@@ -103,6 +104,34 @@ func Run(t *testing.T, h Harness) {
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, h) })
 	}
+}
+
+func (h Harness) start(t *testing.T, adjust ...func(*config.Config, *config.Connection)) *Server {
+	t.Helper()
+	return Start(t, h.Driver, h.URL, adjust...)
+}
+
+// either picks the request that the engine takes.
+func (h Harness) either(sql, command string) string {
+	if h.Driver.Commands {
+		return command
+	}
+	return sql
+}
+
+// name spells a name of the fixture as the catalog does.
+func (h Harness) name(name string) string {
+	switch {
+	case h.UpperCase:
+		return strings.ToUpper(name)
+	case h.Driver.Commands && name == "id":
+		return "_id"
+	}
+	return name
+}
+
+func (h Harness) peopleIDs() string {
+	return h.either("SELECT id FROM people ORDER BY id", `{"find": "people", "projection": {"_id": 1}, "sort": {"_id": 1}}`)
 }
 
 // ServerURL returns READGATE_TEST_<NAME>_URL. If that is not set it skips the
