@@ -235,7 +235,8 @@ func harness(t *testing.T, server, user string) enginetest.Harness {
 		},
 		Slow: "SELECT count() AS slow FROM numbers(1000000000000) WHERE sipHash64(number) = 1",
 		Running: func(t *testing.T) bool {
-			return box.exec(t, "SELECT 1 FROM system.processes WHERE current_database = currentDatabase() AND query LIKE 'SELECT count%'") != ""
+			return box.exec(t, `SELECT 1 FROM system.processes
+				WHERE current_database = currentDatabase() AND query LIKE '%AS ' || 'slow%'`) != ""
 		},
 		DropSessions: func(*testing.T) { link.drop() },
 		SetEmails: func(t *testing.T, emails [3]string) {

@@ -12,13 +12,15 @@ type Case struct {
 	Refuse bool
 	Text   string
 	Rows   string // as JSON; empty if any will do
+	Reason string // how a refusal's reason starts; empty for any but parse_error
 }
 
 var caseLine = regexp.MustCompile(`^(run|value|refuse): (.*?)(?: ==> (.*))?$`)
 
-// ReadCases reads a file of lines "run: REQUEST", "value: REQUEST ==> ROWS" and
-// "refuse: REQUEST". A line that starts with # is a comment. In a request, {LF}
-// and {CR} stand for those characters, and replace holds more such pairs.
+// ReadCases reads a file of lines "run: REQUEST", "value: REQUEST ==> ROWS",
+// "refuse: REQUEST" and "refuse: REQUEST ==> REASON". A line that starts with #
+// is a comment. In a request, {LF} and {CR} stand for those characters, and
+// replace holds more such pairs.
 func ReadCases(t testing.TB, path string, replace ...string) (cases []Case) {
 	t.Helper()
 	text, err := os.ReadFile(path)
@@ -34,13 +36,20 @@ func ReadCases(t testing.TB, path string, replace ...string) (cases []Case) {
 		if part == nil {
 			t.Fatalf("%s: not a case: %s", path, line)
 		}
-		cases = append(cases, Case{part[1] == "refuse", replacer.Replace(part[2]), part[3]})
+		c := Case{Refuse: part[1] == "refuse", Text: replacer.Replace(part[2])}
+		if c.Refuse {
+			c.Reason = part[3]
+		} else {
+			c.Rows = part[3]
+		}
+		cases = append(cases, c)
 	}
 	return cases
 }
 
 // RunCases checks that reads run with exact values, and that the guard itself
-// refuses the rest.
+// refuses the rest. A refusal counts as a parse error only where the case says
+// so, since a typo in the case would otherwise pass for the guard's work.
 func (s *Server) RunCases(cases []Case) {
 	s.t.Helper()
 	guardCode := "sql_guard"
@@ -50,7 +59,10 @@ func (s *Server) RunCases(cases []Case) {
 	for _, c := range cases {
 		switch {
 		case c.Refuse:
-			s.WantError(c.Text, guardCode)
+			reply := s.WantError(c.Text, guardCode+": "+c.Reason)
+			if c.Reason == "" && strings.HasPrefix(reply.Error, guardCode+": parse_error") {
+				s.t.Errorf("%q\n got %s\nCorrect the case, or end it with ==> parse_error", c.Text, reply.Error)
+			}
 		case c.Rows != "":
 			s.WantRows(c.Text, c.Rows)
 		default:

@@ -61,17 +61,34 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 	if s.Decode("get_table_ddl", Args{"table": "orders"}, &ddl); !strings.Contains(strings.ToLower(ddl.DDL), h.either("create table", "orders")) {
 		t.Errorf("ddl = %s", ddl.DDL)
 	}
+	var people catalog.Table
+	s.Decode("describe_table", Args{"table": "people"}, &people)
+	if c := people.Columns; !h.Driver.Commands && (len(c) != 3 || c[1].Nullable || !c[2].Nullable) {
+		t.Errorf("people has the columns %+v", c)
+	}
+}
+
+func testForeignKeys(t *testing.T, h Harness) { h.checkForeignKeys(t, h.start(t)) }
+
+func (h Harness) checkForeignKeys(t *testing.T, s *Server) {
+	var orders, people catalog.Table
+	s.Decode("describe_table", Args{"table": "orders"}, &orders)
+	s.Decode("describe_table", Args{"table": "people"}, &people)
 	var path struct{ Join string }
-	if s.Decode("get_relationships", Args{"table": "people", "to": "orders"}, &path); h.NoForeignKeys {
+	s.Decode("get_relationships", Args{"table": "people", "to": "orders"}, &path)
+	if h.NoForeignKeys {
+		if len(orders.ForeignKeys)+len(people.ReferencedBy) > 0 {
+			t.Errorf("an engine without foreign keys has %+v and %+v", orders.ForeignKeys, people.ReferencedBy)
+		}
 		return
 	}
 	s.WantRows("SELECT count(*) "+path.Join, "[[3]]")
-	if keys := orders.ForeignKeys; len(keys) != 1 || keys[0].References.Table != h.name("people") || keys[0].Columns[0] != h.name("person_id") {
+	keys := orders.ForeignKeys
+	if len(keys) != 1 || keys[0].References.Table != h.name("people") || keys[0].Columns[0] != h.name("person_id") {
 		t.Errorf("foreign keys = %+v", keys)
 	}
-	var people catalog.Table
-	if s.Decode("describe_table", Args{"table": "people"}, &people); len(people.ReferencedBy) != 1 || people.Columns[1].Nullable || !people.Columns[2].Nullable {
-		t.Errorf("people = %+v", people)
+	if len(people.ReferencedBy) != 1 {
+		t.Errorf("people is referenced by %+v", people.ReferencedBy)
 	}
 }
 
@@ -136,14 +153,18 @@ func (s *Server) do(work func(context.Context, *gate.Session) error) {
 	}
 }
 
-func testGrants(t *testing.T, h Harness) {
-	admin := h.start(t)
-	if account := admin.Account(); account.Version == "" || !account.CanWrite || !account.Embedded && !account.Superuser {
+func testAdministrator(t *testing.T, h Harness) {
+	account := h.start(t).Account()
+	if account.Version == "" || !account.CanWrite || !account.Embedded && !account.Superuser {
 		t.Errorf("the administrator is reported as %+v", account)
 	}
+}
+
+func testGrants(t *testing.T, h Harness) {
 	if h.LoginAs == nil {
-		return
+		t.Skip("accounts cannot be made here")
 	}
+	admin := h.start(t)
 	user, password := UniqueName(), "Pw_1@b#c/d%e"
 	var grants []string
 	admin.do(func(ctx context.Context, session *gate.Session) (err error) {
@@ -159,6 +180,7 @@ func testGrants(t *testing.T, h Harness) {
 		t.Errorf("the new account is reported as %+v", account)
 	}
 	h.checkCatalog(t, reader)
+	h.checkForeignKeys(t, reader)
 	h.checkSampleAndProfile(t, reader)
 	if err := h.ExecAs(h.LoginAs(user, password), h.Writes[0]); err == nil {
 		t.Errorf("without readgate, the new account ran %s", h.Writes[0])

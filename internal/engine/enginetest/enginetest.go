@@ -44,8 +44,9 @@ type Harness struct {
 
 	// Slow is a read that takes minutes, and returns nothing before its end.
 	Slow string
-	// Running reports whether Slow runs in the server. It is nil for an embedded
-	// engine, as is DropSessions, which ends readgate's sessions on the server.
+	// Running reports whether Slow, or another query with "AS slow_marker" in its
+	// text, runs in the server. It is nil for an embedded engine, as is
+	// DropSessions, which ends readgate's sessions on the server.
 	Running      func(t *testing.T) bool
 	DropSessions func(t *testing.T)
 
@@ -93,9 +94,11 @@ func Run(t *testing.T, h Harness) {
 		{"CostGuard", testCostGuard},
 		{"ExtremeText", testExtremeText},
 		{"Catalog", testCatalog},
+		{"ForeignKeys", testForeignKeys},
 		{"SampleAndProfile", testSampleAndProfile},
 		{"UnknownNames", testUnknownNames},
 		{"Redaction", testRedaction},
+		{"Administrator", testAdministrator},
 		{"Grants", testGrants},
 		{"Masking", testMasking},
 		{"Hiding", testHiding},
@@ -128,6 +131,12 @@ func (h Harness) name(name string) string {
 		return "_id"
 	}
 	return name
+}
+
+// endless returns a read that starts to answer at once, and goes on for hours.
+func (h Harness) endless() string {
+	return h.either("SELECT a.id AS slow_marker FROM big a, big b",
+		`{"aggregate": "big", "pipeline": [{"$set": {"n": {"$range": [0, 100000]}}}, {"$unwind": "$n"}]}`)
 }
 
 func (h Harness) peopleIDs() string {

@@ -26,8 +26,7 @@ func testRowCap(t *testing.T, h Harness) {
 			t.Errorf("%v: got %s", c.args, reply.Text)
 		}
 	}
-	endless := h.either("SELECT a.id FROM big a, big b", `{"aggregate": "big", "pipeline": [{"$set": {"n": {"$range": [0, 100000]}}}, {"$unwind": "$n"}]}`)
-	if reply := s.Query(endless, Args{"max_rows": 5}); reply.RowCount != 5 || !reply.Truncated {
+	if reply := s.Query(h.endless(), Args{"max_rows": 5}); reply.RowCount != 5 || !reply.Truncated {
 		t.Errorf("an endless result gave %s", reply.Text)
 	}
 	if !h.Driver.Commands {

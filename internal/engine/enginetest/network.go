@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,8 +22,14 @@ type Relay struct {
 	// after receiving, which is a round trip.
 	Accepted, Turns atomic.Int64
 
-	mu   sync.Mutex
-	open []net.Conn
+	mu    sync.Mutex
+	links []*link
+}
+
+// link is one relayed connection.
+type link struct {
+	client, server net.Conn
+	lastSent       atomic.Int64 // when the client last sent, in Unix nanoseconds
 }
 
 // NewRelay relays to target until the test ends.
@@ -50,12 +57,14 @@ func NewRelay(t testing.TB, target string) *Relay {
 				_ = client.Close()
 				continue
 			}
+			l := &link{client: client, server: server}
 			r.mu.Lock()
-			r.open = append(r.open, client, server)
+			r.links = append(r.links, l)
 			r.mu.Unlock()
 			var answered atomic.Bool
 			go r.copy(client, server, func() { answered.Store(true) })
 			go r.copy(server, client, func() {
+				l.lastSent.Store(time.Now().UnixNano())
 				if answered.Swap(false) {
 					r.Turns.Add(1)
 				}
@@ -83,13 +92,39 @@ func (r *Relay) copy(to, from net.Conn, seen func()) {
 }
 
 // Cut closes the connections that are open.
-func (r *Relay) Cut() {
+func (r *Relay) Cut() { r.CutUsedSince(time.Unix(0, 0)) }
+
+// CutUsedSince closes the connections on which a client has sent since then.
+func (r *Relay) CutUsedSince(then time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, conn := range r.open {
-		_ = conn.Close()
+	r.links = slices.DeleteFunc(r.links, func(l *link) bool {
+		if l.lastSent.Load() < then.UnixNano() {
+			return false
+		}
+		_ = l.client.Close()
+		_ = l.server.Close()
+		return true
+	})
+}
+
+// TurnsOf counts the round trips of work, with those that an engine makes in the
+// background just after it.
+func (r *Relay) TurnsOf(work func()) int64 {
+	before := r.quietTurns()
+	work()
+	return r.quietTurns() - before
+}
+
+// quietTurns returns Turns once it has stopped growing.
+func (r *Relay) quietTurns() int64 {
+	for {
+		turns := r.Turns.Load()
+		time.Sleep(150 * time.Millisecond)
+		if r.Turns.Load() == turns {
+			return turns
+		}
 	}
-	r.open = nil
 }
 
 // Relayed returns a URL that reaches the same server through a Relay.

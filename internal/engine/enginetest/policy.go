@@ -53,15 +53,33 @@ func testHiding(t *testing.T, h Harness) {
 	s.WantError(h.either("SELECT id FROM orders WHERE person_id IN (SELECT id FROM people)",
 		`{"aggregate": "orders", "pipeline": [{"$unionWith": "people"}]}`), "policy")
 	s.WantRows(h.either("SELECT count(*) FROM orders", `{"count": "orders"}`), "[[3]]")
-	for _, reply := range []Reply{
-		s.Call("list_tables", nil), s.Call("search_schema", Args{"pattern": "e"}), s.Call("get_relationships", nil),
-		s.Call("describe_table", Args{"table": "orders"}), s.Call("describe_table", Args{"table": "peple"}),
-		s.Call("get_table_ddl", Args{"table": "orders"}), s.Call("get_table_ddl", Args{"table": "contacts"}),
-		s.Query(h.either("SELECT * FROM peple", `{"find": "peple"}`)),
-		s.Query(h.either("SELECT table_name FROM information_schema.tables", `{"aggregate": "orders", "pipeline": [{"$listCatalog": {}}]}`)),
+
+	otherCatalog := h.either("SELECT table_name FROM information_schema.tables",
+		`{"aggregate": "orders", "pipeline": [{"$listCatalog": {}}]}`)
+	for _, c := range []struct {
+		tool string
+		args Args
+		want string // a pattern for the reply, in lower case
+	}{
+		{"list_tables", nil, `^\[.*"orders"`},
+		{"search_schema", Args{"pattern": "e"}, `"matches":.*"created_at"`},
+		{"get_relationships", nil, `"relationships":`},
+		{"describe_table", Args{"table": "orders"}, `"name":"person_id"`},
+		{"describe_table", Args{"table": "peple"}, `"error":"unknown_table`},
+		// Either definition may name the hidden table, and is then refused.
+		{"get_table_ddl", Args{"table": "orders"}, `"ddl":|"error":"policy`},
+		{"get_table_ddl", Args{"table": "contacts"}, `"error":"policy`},
+		{"get_table_ddl", Args{"table": "big"}, `"ddl":.*big`},
+		{"query", s.Statement(h.either("SELECT * FROM peple", `{"find": "peple"}`)),
+			h.either(`"error":"db_error.*peple`, `"rows":\[\]`)},
+		{"query", s.Statement(otherCatalog), `"error":"(policy|db_error|mongo_guard)`},
 	} {
-		if strings.Contains(strings.ToLower(reply.Text), "people") {
-			t.Errorf("the hidden table shows in %s", reply.Text)
+		reply := strings.ToLower(s.Call(c.tool, c.args).Text)
+		if strings.Contains(reply, "people") {
+			t.Errorf("the hidden table shows in %s", reply)
+		}
+		if !regexp.MustCompile(c.want).MatchString(reply) {
+			t.Errorf("%s %v\n got %s\nwant %s", c.tool, c.args, reply, c.want)
 		}
 	}
 }
@@ -132,20 +150,26 @@ func testNonInterference(t *testing.T, h Harness) {
 	}
 }
 
+// shadowsPeople starts the one generated form that the policy is documented to
+// refuse: a CTE with the name of a masked table.
+const shadowsPeople = "WITH people AS "
+
 func testPolicyKeepsHonestResults(t *testing.T, h Harness) {
-	open, masked, refused := h.start(t), h.start(t, maskEmail), 0
+	open, masked := h.start(t), h.start(t, maskEmail)
+	compared := 0
 	for _, text := range h.generate(t, open, false) {
 		want, got := open.Query(text), masked.Query(text)
 		switch {
 		case want.Error != "": // not every engine has every form
-		case strings.HasPrefix(got.Error, "policy"):
-			refused++
+		case strings.HasPrefix(text, shadowsPeople) && strings.HasPrefix(got.Error, "policy"):
 		case settled(got) != settled(want):
 			t.Errorf("%s\n got %s\nwant %s", text, got.Text, want.Text)
+		default:
+			compared++
 		}
 	}
-	if refused > generatedQueries/5 {
-		t.Errorf("the policy refused %d of %d honest queries", refused, generatedQueries)
+	if compared < generatedQueries*3/4 {
+		t.Errorf("only %d of %d queries gave rows to compare", compared, generatedQueries)
 	}
 }
 

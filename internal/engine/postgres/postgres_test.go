@@ -116,7 +116,8 @@ func harness(t *testing.T, server string) (enginetest.Harness, string) {
 		},
 		Slow: "SELECT count(*) AS slow FROM big a, big b WHERE a.v + b.v = -a.id",
 		Running: func(t *testing.T) bool {
-			return len(mustExecute(t, url, "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'active' AND query LIKE 'SELECT count%'")) > 0
+			return len(mustExecute(t, url, `SELECT 1 FROM pg_stat_activity WHERE datname = current_database()
+				AND state = 'active' AND query LIKE '%AS slow%' AND pid <> pg_backend_pid()`)) > 0
 		},
 		DropSessions: func(t *testing.T) {
 			mustExecute(t, url, "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
