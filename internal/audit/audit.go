@@ -4,14 +4,13 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -61,32 +60,46 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// Log appends records. It is safe for concurrent use.
+const (
+	writeWait = 3 * time.Second  // a line that takes longer fails its call
+	stuckWait = time.Second / 2  // how long a call waits for a log that is known to be stuck
+	pruneWait = 10 * time.Second // how long Close lets pruning go on, so that short commands prune too
+)
+
+var errStuck = errors.New("the audit log is stuck: its lock file is held, or its disk or its reader does not answer")
+
+// Log appends records. It is safe for concurrent use. Its I/O runs on other
+// goroutines, so that a caller can give up on a write that hangs.
 type Log struct {
 	options Options
-	// lock orders the processes. It is a file of its own, because the log
-	// itself is renamed and replaced.
-	lock *flock.Flock
+	file    *logFile
+	// overdue is the last batch that a caller gave up on. No line is queued
+	// until it is done, which bounds the memory that a stuck log holds.
+	overdue atomic.Pointer[batch]
+	turn    sync.Mutex // held while a batch is written
 
-	mu       sync.Mutex
-	file     *os.File
-	identity fs.FileInfo // of file
-	size     int64       // of file after our last line
-	pruned   time.Time
-	written  uint64 // lines so far
-	timer    *time.Timer
+	mu       sync.Mutex // never held during I/O
+	queued   *batch     // waits for its turn, and takes more lines until then
+	failed   *batch     // the last batch, if it failed
+	prunedAt time.Time
+	pruning  <-chan struct{} // closed when the last pruning has ended
+}
 
-	flushMu sync.Mutex
-	flushed uint64
-	lazyErr error // guarded by mu
+// batch is the lines that share one write and one flush.
+type batch struct {
+	lines []byte
+	err   error
+	done  <-chan struct{}
 }
 
 // New returns a Log. The file is opened by the first Write.
 func New(options Options) *Log {
-	return &Log{options: options, lock: flock.New(options.Path + ".lock")}
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	return &Log{options: options, file: &logFile{options: options, lock: flock.New(options.Path + ".lock")}}
 }
 
 // Write appends a record. Unless the log is lazy, it is on disk on return.
+// If Write fails because the log is stuck, the line may still be written later.
 func (l *Log) Write(record Record) error {
 	record.Time = time.Now().In(l.options.Location).Format(timeLayout)
 	var line bytes.Buffer
@@ -95,144 +108,108 @@ func (l *Log) Write(record Record) error {
 	if err := encoder.Encode(record); err != nil {
 		return err
 	}
-	ticket, err := l.append(line.Bytes())
-	if err != nil || l.options.Lazy {
-		return err
+	if l.stuck() {
+		return errStuck
 	}
-	return l.flush(ticket)
+	l.mu.Lock()
+	b := l.enqueue(line.Bytes())
+	l.mu.Unlock()
+	if !endsWithin(b.done, writeWait) {
+		l.overdue.Store(b)
+		return errStuck
+	}
+	return b.err
 }
 
-func (l *Log) append(line []byte) (ticket uint64, err error) {
+// Healthy is false while writes fail or hang. After a failure it tries the lost
+// lines again in the background: an unhealthy server may get no more calls that
+// would show that the log is back.
+func (l *Log) Healthy() bool {
+	if l.stuck() {
+		return false
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.failed != nil && l.queued == nil && l.turn.TryLock() {
+		l.turn.Unlock()
+		l.enqueue(l.failed.lines)
+	}
+	return l.failed == nil
+}
+
+func (l *Log) stuck() bool {
+	b := l.overdue.Load()
+	return b != nil && !endsWithin(b.done, stuckWait)
+}
+
+// enqueue adds lines to the next batch. The caller holds mu.
+func (l *Log) enqueue(lines []byte) *batch {
+	if l.queued == nil {
+		l.queued = &batch{done: background(l.writeQueued)}
+	}
+	l.queued.lines = append(l.queued.lines, lines...)
+	return l.queued
+}
+
+func (l *Log) writeQueued() {
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	l.mu.Lock()
+	b := l.queued
+	l.queued = nil
+	l.mu.Unlock()
+
 	if l.options.Stream != nil {
-		_, err := l.options.Stream.Write(line)
-		return 0, err
+		_, b.err = l.options.Stream.Write(b.lines)
+	} else if b.err = l.file.append(b.lines); b.err == nil {
+		b.lines = nil // they are in the file, so Healthy must not add them again
+		b.err = l.file.flush()
 	}
-	if err, l.lazyErr = l.lazyErr, nil; err != nil {
-		return 0, err
-	}
-	if err = l.lock.Lock(); errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(l.options.Path), 0o700); err == nil {
-			err = l.lock.Lock()
-		}
-	}
-	if err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, l.lock.Unlock()) }()
 
-	size, err := l.ready()
-	if err != nil {
-		return 0, err
-	}
-	if last := []byte{'\n'}; size > 0 && size != l.size {
-		// Another process wrote last, and may have died in mid-line.
-		if _, err := l.file.ReadAt(last, size-1); err != nil || last[0] != '\n' {
-			line = append([]byte{'\n'}, line...)
-		}
-	}
-	if _, err := l.file.Write(line); err != nil {
-		_ = l.file.Truncate(size) // a part of a line that stays is closed by the next
-		return 0, err
-	}
-	l.size, l.written = size+int64(len(line)), l.written+1
-	if l.options.Lazy && l.timer == nil {
-		l.timer = time.AfterFunc(time.Second/2, l.flushLazily)
-	}
-	return l.written, nil
-}
-
-// ready prunes and rotates if that is due, makes file the one now at the path,
-// and returns its size. The caller holds both locks.
-func (l *Log) ready() (int64, error) {
-	if l.options.Retention > 0 && time.Since(l.pruned) > time.Hour {
-		l.pruned = time.Now()
-		// A full disk must not stop lines that would fit; this is tried again.
-		_ = prune(l.options.Path, l.pruned.Add(-l.options.Retention))
-	}
-	info, err := os.Stat(l.options.Path)
-	if err == nil && info.Mode().IsRegular() && info.Size() >= l.options.RotateBytes {
-		if err := l.release(); err != nil {
-			return 0, err
-		}
-		// Windows cannot rename a file that another process has open; the line
-		// then goes to the old file, and the next one tries again.
-		_ = rotate(l.options.Path)
-	}
-	if err == nil && l.file != nil && os.SameFile(info, l.identity) {
-		return info.Size(), nil
-	}
-	if err := l.release(); err != nil {
-		return 0, err
-	}
-	file, err := os.OpenFile(l.options.Path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return 0, err
-	}
-	if l.identity, err = file.Stat(); err != nil {
-		return 0, errors.Join(err, file.Close())
-	}
-	if l.identity.Mode().IsRegular() {
-		_ = file.Chmod(0o600) // dbread's logs are wider; only the owner can narrow one
-	}
-	l.file, l.size = file, -1
-	return l.identity.Size(), nil
-}
-
-// release flushes and closes the file. The caller holds mu.
-func (l *Log) release() error {
-	if l.file == nil {
-		return nil
-	}
-	file := l.file
-	if l.file = nil; !l.identity.Mode().IsRegular() { // a device cannot be flushed
-		return file.Close()
-	}
-	return errors.Join(file.Sync(), file.Close())
-}
-
-// flush returns once the line with that ticket is on disk. Callers that wait
-// together share one fsync.
-func (l *Log) flush(ticket uint64) error {
-	l.flushMu.Lock()
-	defer l.flushMu.Unlock()
-	if ticket <= l.flushed {
-		return nil
-	}
-	l.mu.Lock()
-	file, written, onDisk := l.file, l.written, l.file != nil && l.identity.Mode().IsRegular()
-	l.mu.Unlock()
-	// A file that was closed meanwhile was flushed by release.
-	if onDisk {
-		if err := file.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
-			return err
-		}
-	}
-	l.flushed = written
-	return nil
-}
-
-// flushLazily leaves a failure for the next Write to report.
-func (l *Log) flushLazily() {
-	l.mu.Lock()
-	ticket := l.written
-	l.timer = nil
-	l.mu.Unlock()
-	if err := l.flush(ticket); err != nil {
-		l.mu.Lock()
-		l.lazyErr = err
-		l.mu.Unlock()
-	}
-}
-
-// Close flushes the log.
-func (l *Log) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.timer != nil {
-		l.timer.Stop()
-		l.timer = nil
+	l.failed = nil
+	if b.err != nil {
+		l.failed = b
+	} else if l.options.Retention > 0 && l.options.Stream == nil && time.Since(l.prunedAt) > time.Hour {
+		l.prunedAt = time.Now()
+		l.pruning = background(l.file.prune)
 	}
-	return l.release()
+}
+
+// Close flushes the log. It gives up on a log that is stuck.
+func (l *Log) Close() error {
+	if l.stuck() {
+		return errStuck
+	}
+	l.mu.Lock()
+	pruning := l.pruning
+	l.mu.Unlock()
+	if pruning != nil && !endsWithin(pruning, pruneWait) {
+		l.options.Log.Warn("the audit log is still being pruned; the next run starts that again")
+	}
+	var err error
+	if !endsWithin(background(func() { err = l.file.close() }), writeWait) {
+		return errStuck
+	}
+	return err
+}
+
+// background starts work, and returns a channel that is closed when it ends.
+func background(work func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	return done
+}
+
+func endsWithin(done <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
 }

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -10,27 +9,32 @@ import (
 	"time"
 )
 
-// Files returns the backups of the log at path and the log, oldest first.
+// Files returns the backups of the log at path and the log, oldest first. The
+// file .0 exists only during a rotation, or after one that was cut short.
 func Files(path string) []string {
-	return []string{path + ".3", path + ".2", path + ".1", path}
+	return []string{path + ".3", path + ".2", path + ".1", path + ".0", path}
 }
 
-// rotate moves each file one place back, which drops the oldest.
+// rotate makes the log backup .1. The log moves to .0 first, so that no backup
+// is dropped if it cannot move.
 func rotate(path string) error {
-	// The live file goes first, so that nothing shifts if it cannot move.
-	files, retired := Files(path), path+".0"
-	if _, err := os.Stat(retired); err != nil {
-		if err := os.Rename(path, retired); err != nil {
+	files := Files(path)
+	if err := shift(files); err != nil {
+		return err
+	}
+	return shift(files[:len(files)-1])
+}
+
+// shift moves the last of files one place back. Older files make room as far as
+// the first gap. Where there is no gap, the oldest is dropped.
+func shift(files []string) error {
+	last := len(files) - 1
+	if _, err := os.Stat(files[last-1]); err == nil && last > 1 {
+		if err := shift(files[:last]); err != nil {
 			return err
 		}
 	}
-	files[len(files)-1] = retired
-	for i := 1; i < len(files); i++ {
-		if err := os.Rename(files[i], files[i-1]); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
+	return os.Rename(files[last], files[last-1])
 }
 
 // When returns the record's time, or the zero time if it has none.
@@ -53,7 +57,11 @@ func EachLine(path string, visit func(line []byte) error) error {
 		return err
 	}
 	defer file.Close()
-	for reader := bufio.NewReader(file); ; {
+	return eachLine(file, visit)
+}
+
+func eachLine(from io.Reader, visit func(line []byte) error) error {
+	for reader := bufio.NewReaderSize(from, 64<<10); ; {
 		line, err := reader.ReadBytes('\n')
 		if len(line) > 0 {
 			if err := visit(line); err != nil {
@@ -67,53 +75,4 @@ func EachLine(path string, visit func(line []byte) error) error {
 			return err
 		}
 	}
-}
-
-// prune drops the records from before cutoff. Lines it cannot read stay.
-func prune(path string, cutoff time.Time) error {
-	var errs []error
-	for _, file := range Files(path) {
-		errs = append(errs, pruneFile(file, cutoff))
-	}
-	return errors.Join(errs...)
-}
-
-var errFound = errors.New("found")
-
-func pruneFile(path string, cutoff time.Time) error {
-	written := func(line []byte) time.Time {
-		var record Record
-		_ = json.Unmarshal(line, &record) // a bad line has no time
-		return record.When()
-	}
-	// Lines are in order of time, so the first tells whether any has expired.
-	var oldest time.Time
-	if err := EachLine(path, func(line []byte) error {
-		if oldest = written(line); oldest.IsZero() {
-			return nil
-		}
-		return errFound
-	}); !errors.Is(err, errFound) {
-		return err
-	}
-	if !oldest.Before(cutoff) {
-		return nil
-	}
-	kept, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(kept.Name())
-	out := bufio.NewWriter(kept)
-	err = EachLine(path, func(line []byte) error {
-		if when := written(line); !when.IsZero() && when.Before(cutoff) {
-			return nil
-		}
-		_, err := out.Write(line)
-		return err
-	})
-	if err := errors.Join(err, out.Flush(), kept.Sync(), kept.Close()); err != nil {
-		return err
-	}
-	return os.Rename(kept.Name(), path)
 }

@@ -32,6 +32,8 @@ type Summary struct {
 	MeanOKMS     float64             `json:"mean_ok_ms"`
 	Slowest      []Record            `json:"slowest"`
 	Examples     map[string][]Record `json:"examples,omitempty"` // the latest for each reason
+	// Unfinished holds the latest calls that started and have no last line.
+	Unfinished []Record `json:"unfinished,omitempty"`
 }
 
 const (
@@ -39,24 +41,45 @@ const (
 	otherKey       = "(other)"
 	examplesEach   = 5
 	maxExampleText = 1000
+	maxOpenCalls   = 1000 // started calls that wait for their last line; one more ends the wait of the oldest
 )
 
 // Summarize reads the log at path and its backups, and keeps that many of the
-// slowest records. Lines that are no records are passed over.
+// slowest records. Lines that are no records are passed over. A call with a
+// started line and a last line counts once.
 func Summarize(path string, filter Filter, slowest int) (*Summary, error) {
-	s := &Summary{ByStatus: map[string]int{}, ByConnection: map[string]int{}, ByReason: map[string]int{}, Slowest: []Record{}}
+	s := &Summary{
+		ByStatus: map[string]int{}, ByConnection: map[string]int{}, ByReason: map[string]int{}, Slowest: []Record{},
+	}
 	if filter.Rejected {
 		s.Examples = map[string][]Record{}
 	}
+	var open []Record
 	for _, file := range Files(path) {
 		if err := EachLine(file, func(line []byte) error {
-			if record, ok := filter.Select(line); ok {
+			record, selected := filter.Select(line)
+			if runes := []rune(record.SQL); len(runes) > maxExampleText {
+				record.SQL = string(runes[:maxExampleText]) + "…"
+			}
+			if record.ID != "" { // a last line ends its call even if the filter leaves it out
+				open = slices.DeleteFunc(open, func(started Record) bool { return started.ID == record.ID })
+			}
+			if selected && record.Status == Started {
+				open = append(open, record)
+			} else if selected {
 				s.add(record, slowest)
+			}
+			if len(open) > maxOpenCalls {
+				s.add(open[0], slowest)
+				open = open[1:]
 			}
 			return nil
 		}); err != nil {
 			return nil, err
 		}
+	}
+	for _, record := range open {
+		s.add(record, slowest)
 	}
 	return s, nil
 }
@@ -70,15 +93,15 @@ func tally(counts map[string]int, key string) string {
 }
 
 func (s *Summary) add(record Record, slowest int) {
-	if runes := []rune(record.SQL); len(runes) > maxExampleText {
-		record.SQL = string(runes[:maxExampleText]) + "…"
-	}
 	s.Total++
 	tally(s.ByStatus, record.Status)
 	tally(s.ByConnection, record.Connection)
 	switch record.Status {
 	case OK:
 		s.MeanOKMS += (float64(record.MS) - s.MeanOKMS) / float64(s.ByStatus[OK])
+	case Started:
+		s.Unfinished = append(s.Unfinished[max(0, len(s.Unfinished)+1-examplesEach):], record)
+		return // its duration is unknown
 	case Rejected:
 		if reason := tally(s.ByReason, record.Reason); s.Examples != nil {
 			earlier := s.Examples[reason]

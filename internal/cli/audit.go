@@ -137,5 +137,8 @@ func (a *app) printSummary(s *audit.Summary, rejectedOnly, slowOnly bool) {
 		printCounts("CONNECTION", s.ByConnection)
 		printCounts("REJECTED FOR", s.ByReason)
 		printCalls(fmt.Sprintf("Slowest (a successful call took %.1f ms on average)", s.MeanOKMS), s.Slowest)
+		if len(s.Unfinished) > 0 {
+			printCalls("Started and not ended (still running, or the process was killed)", s.Unfinished)
+		}
 	}
 }

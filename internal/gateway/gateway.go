@@ -126,7 +126,7 @@ func (g *Gateway) URL() string {
 // Serve answers requests until ctx ends, and then lets the running ones finish.
 func (g *Gateway) Serve(ctx context.Context) error {
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /healthz", g.serveHealth)
 	routes.Handle("/mcp", g.checked(g.serveMCP))
 	routes.Handle("GET /metrics", g.checked(g.serveMetrics))
 	routes.Handle("GET "+metadataPath, g.checked(serveMetadata))
@@ -180,6 +180,15 @@ func (g *Gateway) checked(serve func(http.ResponseWriter, *http.Request, *site))
 			serve(w, r, s)
 		}
 	})
+}
+
+// serveHealth fails while the audit log does, since every call would fail too.
+func (g *Gateway) serveHealth(w http.ResponseWriter, _ *http.Request) {
+	if !g.options.Gate.Healthy() {
+		http.Error(w, "The audit log cannot be written; see the server's log.", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
 }
 
 func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, s *site) {
