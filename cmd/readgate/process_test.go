@@ -172,6 +172,7 @@ func TestProcessesShareOneAuditFile(t *testing.T) {
 			for id := n*callsEach + 1; id <= (n+1)*callsEach; id++ {
 				p.ask(id, "db", "SELECT "+strconv.Itoa(id))
 			}
+			_, _ = p.in.Close(), p.Wait() // pruning ends before the process does
 		})
 	}
 	clients.Wait()

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -25,77 +24,40 @@ const (
 )
 
 // ServeStream speaks MCP as lines of JSON until in ends or ctx does. Running
-// calls have stopped when it returns.
+// calls have stopped when it returns. A Server serves one stream.
 func (s *Server) ServeStream(ctx context.Context, in io.Reader, out io.Writer) error {
-	stream := &lineStream{
-		out: out, incoming: make(chan jsonrpc.Message, 16), closed: make(chan struct{}),
-		pending: map[jsonrpc.ID]*reply{}, stop: ctx.Done(),
-	}
+	stream := newLineStream()
+	s.mcp.AddReceivingMiddleware(stream.cancellable)
+	defer context.AfterFunc(ctx, stream.stop)()
 	go stream.readLines(bufio.NewReaderSize(in, 64<<10))
-	// Ending the input, unlike ending the SDK's context, cancels running calls.
-	err := s.mcp.Run(context.WithoutCancel(ctx), stream)
-	if errors.Is(err, io.EOF) {
-		return nil
+	written := make(chan error, 1)
+	go func() { written <- stream.writeLines(out) }()
+
+	if err := s.mcp.Run(context.WithoutCancel(ctx), stream); err != nil && !errors.Is(err, io.EOF) {
+		return err
 	}
-	return err
-}
-
-// lineStream is the stdio transport. The SDK's own ends the session at the
-// first line that is not a message; this one fails that line alone.
-type lineStream struct {
-	out       io.Writer
-	writeMu   sync.Mutex
-	incoming  chan jsonrpc.Message
-	stop      <-chan struct{}
-	closed    chan struct{}
-	closeOnce sync.Once
-
-	mu      sync.Mutex
-	pending map[jsonrpc.ID]*reply
-}
-
-// reply is the answer that a request is owed.
-type reply struct {
-	dropped bool   // the client cancelled, and expects none
-	batch   *batch // nil if the request came alone
-}
-
-// batch collects the answers to an array of requests, which revision
-// 2025-03-26 allows.
-type batch struct {
-	owed    int
-	answers [][]byte
-}
-
-func (l *lineStream) Connect(context.Context) (mcp.Connection, error) { return l, nil }
-
-func (l *lineStream) SessionID() string { return "" }
-
-func (l *lineStream) Close() error {
-	l.closeOnce.Do(func() { close(l.closed) })
-	return nil
-}
-
-func (l *lineStream) Read(context.Context) (jsonrpc.Message, error) {
 	select {
-	case message, open := <-l.incoming:
-		if open {
-			return message, nil
-		}
-	case <-l.stop:
-	case <-l.closed:
+	case err := <-written:
+		return err
+	case <-ctx.Done():
 	}
-	return nil, io.EOF
+	select {
+	case err := <-written:
+		return err
+	case <-time.After(lastCallGrace):
+		return nil // the client does not read, and a blocked write cannot be interrupted
+	}
 }
 
+// readLines fails a line that is no message alone. The SDK's own transport
+// would end the session.
 func (l *lineStream) readLines(in *bufio.Reader) {
-	defer close(l.incoming)
-	for {
+	for l.awaitRoom() {
 		line, tooLong, err := readLine(in)
-		switch line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); {
-		case tooLong:
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
+		if tooLong {
 			l.refuse(idOf(line), jsonrpc.CodeInvalidRequest, "the message is larger than 4 MiB")
-		case len(line) > 0:
+		} else if len(line) > 0 {
 			l.accept(line)
 		}
 		if err != nil {
@@ -105,9 +67,8 @@ func (l *lineStream) readLines(in *bufio.Reader) {
 			runtime.Gosched() // start the call on this thread, which is awake, before a read blocks it
 		}
 	}
-	for deadline := time.Now().Add(lastCallGrace); l.owes() && time.Now().Before(deadline); {
-		time.Sleep(2 * time.Millisecond)
-	}
+	l.awaitLastCalls()
+	l.stop()
 }
 
 // readLine keeps at most maxMessageBytes of a line.
@@ -145,11 +106,11 @@ func (l *lineStream) accept(line []byte) {
 	var items []json.RawMessage
 	var group *batch
 	if line[0] == '[' && json.Unmarshal(line, &items) == nil && len(items) > 0 {
-		group = new(batch)
+		group = &batch{owed: 1} // the extra one keeps it open until every item is read
+		defer l.endBatch(group)
 	} else {
 		items = []json.RawMessage{line}
 	}
-	var messages []jsonrpc.Message
 	for _, item := range items {
 		message, err := jsonrpc.DecodeMessage(item)
 		request, _ := message.(*jsonrpc.Request)
@@ -158,61 +119,24 @@ func (l *lineStream) accept(line []byte) {
 			l.refuse(idOf(item), jsonrpc.CodeParseError, "the line is not JSON")
 		case err != nil:
 			l.refuse(idOf(item), jsonrpc.CodeInvalidRequest, "not a JSON-RPC 2.0 message")
-		case request != nil && request.IsCall() && !l.expect(request.ID, group):
+		case request == nil: // a response, though this server asks nothing
+		case request.Method == "notifications/cancelled" && !request.IsCall():
+			l.cancel(cancelledID(request))
+		case !l.admit(request, group):
 			l.refuse(json.RawMessage("null"), jsonrpc.CodeInvalidRequest, "a running request already has this id")
-		default:
-			messages = append(messages, message)
-		}
-	}
-	for _, message := range messages {
-		select {
-		case l.incoming <- message:
-		case <-l.closed:
 		}
 	}
 }
 
-func (l *lineStream) expect(id jsonrpc.ID, group *batch) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.pending[id] != nil {
-		return false
-	}
-	if l.pending[id] = (&reply{batch: group}); group != nil {
-		group.owed++
-	}
-	return true
-}
-
-func (l *lineStream) owes() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.pending) > 0
-}
-
-// DropResponse is how the SDK reports that the client cancelled a request.
-func (l *lineStream) DropResponse(id jsonrpc.ID) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if owed := l.pending[id]; owed != nil {
-		owed.dropped = true
-	}
-}
-
-func (l *lineStream) Write(_ context.Context, message jsonrpc.Message) error {
-	line, err := encode(message)
-	if err != nil {
-		return err
-	}
-	l.writeMu.Lock()
-	defer l.writeMu.Unlock()
-	if response, ok := message.(*jsonrpc.Response); ok {
-		if line = l.settle(response.ID, line); line == nil {
-			return nil
-		}
-	}
-	_, err = l.out.Write(append(line, '\n'))
-	return err
+// cancelledID returns the ID that a cancellation names, or else the zero ID,
+// which no call has.
+func cancelledID(notification *jsonrpc.Request) jsonrpc.ID {
+	var params mcp.CancelledParams
+	decoder := json.NewDecoder(bytes.NewReader(notification.Params))
+	decoder.UseNumber()
+	_ = decoder.Decode(&params)
+	id, _ := jsonrpc.MakeID(params.RequestID)
+	return id
 }
 
 // encode wraps a result as it is; the SDK would scan it all once more.
@@ -222,34 +146,10 @@ func encode(message jsonrpc.Message) ([]byte, error) {
 		return jsonrpc.EncodeMessage(message)
 	}
 	id, err := json.Marshal(response.ID.Raw())
-	return fmt.Appendf(make([]byte, 0, len(response.Result)+64), `{"jsonrpc":"2.0","id":%s,"result":%s}`, id, []byte(response.Result)), err
+	line := make([]byte, 0, len(response.Result)+64)
+	return fmt.Appendf(line, `{"jsonrpc":"2.0","id":%s,"result":%s}`, id, []byte(response.Result)), err
 }
 
-// settle returns what to send now that a request has its answer, or nil.
-func (l *lineStream) settle(id jsonrpc.ID, answer []byte) []byte {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	owed := l.pending[id]
-	delete(l.pending, id)
-	if owed != nil && owed.dropped {
-		answer = nil
-	}
-	if owed == nil || owed.batch == nil {
-		return answer
-	}
-	group := owed.batch
-	if answer != nil {
-		group.answers = append(group.answers, answer)
-	}
-	if group.owed--; group.owed > 0 || len(group.answers) == 0 {
-		return nil
-	}
-	return fmt.Appendf(nil, "[%s]", bytes.Join(group.answers, []byte(",")))
-}
-
-func (l *lineStream) refuse(id json.RawMessage, code int, reason string) {
-	l.writeMu.Lock()
-	defer l.writeMu.Unlock()
-	// If the output is broken, the next answer ends the session.
-	_, _ = fmt.Fprintf(l.out, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%q}}`+"\n", id, code, reason)
+func errorLine(id json.RawMessage, code int, reason string) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%q}}`, id, code, reason)
 }
