@@ -16,7 +16,7 @@ import (
 var layers = [][]string{
 	{"fault", "sqlscan", "value", "catalog", "connstr", "audit", "limit", "demo"},
 	{"guard"}, {"policy"}, {"engine", "config"}, {"engine/*", "result", "tunnel", "setup"},
-	{"gate"}, {"explore"}, {"tools"}, {"gateway"}, {"cli", "engine/enginetest"},
+	{"source", "access"}, {"gate"}, {"explore", "diagnose", "export"}, {"tools"}, {"gateway"}, {"cli", "engine/enginetest"},
 }
 
 func layerOf(name string) int {
@@ -47,15 +47,19 @@ func TestArchitecture(t *testing.T) {
 				t.Errorf("%s imports %s, against the layers", file, other)
 			case ours && strings.HasPrefix(other, "engine/"):
 				t.Errorf("%s imports an engine, which only main may", file)
+			case ours && other == "source" && own != "gate":
+				t.Errorf("%s imports source, which holds addresses and cached snapshots; only the gate may", file)
 			case strings.Contains(imported, "modelcontextprotocol") && own != "tools":
 				t.Errorf("%s imports the MCP SDK, which only tools may", file)
 			}
 		}
 		ast.Inspect(source, func(node ast.Node) bool {
-			if use, ok := node.(*ast.SelectorExpr); ok && own != "gate" && own != "engine/enginetest" {
+			if use, ok := node.(*ast.SelectorExpr); ok && own != "engine/enginetest" {
 				owner, _ := use.X.(*ast.Ident)
-				if owner != nil && (owner.Name == "guard" && use.Sel.Name == "Approve" || owner.Name == "engine" && use.Sel.Name == "Settings" && !strings.HasPrefix(own, "engine")) {
-					t.Errorf("%s uses %s.%s, which only the gate may", file, owner.Name, use.Sel.Name)
+				approves := owner != nil && owner.Name == "guard" && use.Sel.Name == "Approve"
+opens := owner != nil && owner.Name == "engine" && use.Sel.Name == "Settings"
+if approves && own != "gate" || opens && own != "source" && !strings.HasPrefix(own, "engine") {
+t.Errorf("%s uses %s.%s, but only the gate approves and only source opens", file, owner.Name, use.Sel.Name)
 				}
 			}
 			return true

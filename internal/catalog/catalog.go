@@ -1,37 +1,31 @@
-// Package catalog describes a database's structure in terms that fit every
-// engine. The JSON names are part of the public interface.
+// Package catalog describes a database's structure as plain data that fits
+// every engine. It holds no value of a row, and no name of the public interface.
 package catalog
 
-import (
-	"context"
-	"encoding/json"
-)
+import "encoding/json"
 
-// Reader answers questions about structure. A method takes a number of round
-// trips that does not grow with the number of tables, and reads live.
-type Reader interface {
-	// Databases lists the databases on the server that the account may use.
-	Databases(ctx context.Context) ([]string, error)
-	// Schemas lists the schemas that the account can use, without system ones.
-	Schemas(ctx context.Context) ([]string, error)
-	// DefaultSchema returns the schema in which unqualified names resolve.
-	DefaultSchema(ctx context.Context) (string, error)
-	// Functions lists the names of the functions that a query can call, as far
-	// as the engine tells them. It serves hints only.
-	Functions(ctx context.Context) ([]string, error)
-	// Tables lists the tables and views of a schema, or of all in Schemas if
-	// schema is empty. Partitions and internal tables are left out.
-	Tables(ctx context.Context, schema string) ([]Summary, error)
-	// Describe details a table that Tables returned. It leaves ForeignKeys and
-	// ReferencedBy to the caller.
-	Describe(ctx context.Context, table Summary) (*Table, error)
-	// DDL returns the statements that rebuild a table that Tables returned.
-	DDL(ctx context.Context, table Summary) (string, error)
-	// ForeignKeys lists the foreign keys of every table in Schemas.
-	ForeignKeys(ctx context.Context) ([]ForeignKey, error)
-	// Parts lists the columns, constraints and indexes of the tables that
-	// Tables returns for the same argument, columns in their table's order.
-	Parts(ctx context.Context, schema string) ([]Part, error)
+// ID identifies a table, spelt as the database's catalog does.
+type ID struct{ Schema, Name string }
+
+func (id ID) String() string { return id.Schema + "." + id.Name }
+
+// Scope says what a [Snapshot] is to hold. The zero Scope asks for everything.
+type Scope struct {
+	// NamesOnly asks for the schemas and each table's Summary, and no more.
+	NamesOnly bool
+	// Table, if set, asks for that table alone, with the foreign keys from it and
+	// to it. The snapshot has no table if there is none, and may omit the schemas.
+	Table ID
+}
+
+// Snapshot is the structure at one moment. Nobody changes one once it is made.
+type Snapshot struct {
+	DefaultSchema string   // where unqualified names resolve
+	Schemas       []string // that the account can use, without system ones
+	// Tables has the tables and views of Schemas, but no partitions and no
+	// internal tables.
+	Tables      []Table
+	ForeignKeys []ForeignKey
 }
 
 // Values of Summary.Type.
@@ -44,107 +38,97 @@ const (
 
 // Summary is a table as a list shows it.
 type Summary struct {
-	Schema      string `json:"schema,omitempty"`
-	Name        string `json:"name"`
-	Type        string `json:"type"`
-	RowEstimate *int64 `json:"row_estimate,omitempty"` // nil if unknown
-	Partitions  int    `json:"partitions,omitempty"`
-	Comment     string `json:"comment,omitempty"`
+	ID
+	Type        string
+	RowEstimate *int64 `json:"row_estimate"` // nil if unknown
+	Partitions  int
+	Comment     string
 }
 
-// Table is a table in full. A collection has Fields in place of Columns.
+// Table is a table in full.
 type Table struct {
 	Summary
-	Columns      []Column     `json:"columns,omitempty"`
-	Fields       []Field      `json:"fields,omitempty"`
-	PrimaryKey   []string     `json:"primary_key,omitempty"`
-	ForeignKeys  []ForeignKey `json:"foreign_keys"`
-	ReferencedBy []ForeignKey `json:"referenced_by,omitempty"`
-	Uniques      []Unique     `json:"unique_constraints,omitempty"`
-	Checks       []Check      `json:"check_constraints,omitempty"`
-	Indexes      []Index      `json:"indexes"`
-	SampleSize   int          `json:"sample_size,omitempty"` // documents behind Fields
-	Source       string       `json:"source,omitempty"`      // "sampled" with Fields
+	Columns    []Column // in the table's order
+	PrimaryKey []string `json:"primary_key"`
+	Uniques    []Unique `json:"unique_constraints"`
+	Checks     []Check  `json:"check_constraints"`
+	Indexes    []Index
+	// Constraints has every named constraint, of any kind, for searching.
+	Constraints []Constraint
+
+	// SharesRowsWith has its partitions, parents and children, whose masks hold
+	// for it too.
+	SharesRowsWith []ID
+
+	// Inferred says that nothing declares the columns. They are the dotted paths
+	// that were seen in SampleSize rows.
+	Inferred   bool
+	SampleSize int
+	// Partial says that a load of all tables left out some of this one, which
+	// would have been slow or has failed. A load of it alone tells the rest.
+	Partial bool
 }
 
-// Column is a declared column.
+// Column is a declared column, or a path in an inferred table.
 type Column struct {
-	Name      string   `json:"name"`
-	Type      string   `json:"type"`
-	Nullable  bool     `json:"nullable"`
-	PK        bool     `json:"pk"` // derived from Table.PrimaryKey by the caller
-	Default   *string  `json:"default"`
-	Generated string   `json:"generated,omitempty"` // the expression of a computed column
-	Enum      []string `json:"enum,omitempty"`
-	Comment   string   `json:"comment,omitempty"`
-	Masked    bool     `json:"masked,omitempty"`
+	Name      string
+	Type      string
+	Nullable  bool
+	Default   *string
+	Generated string // the expression of a computed column
+	Enum      []string
+	Comment   string
+	Masked    bool // set by the gate
+
+	// Of a path only.
+	Types     []string
+	Frequency float64 // the share of rows that have it
+	TypeDrift bool
 }
 
-// Field is a dotted path that was seen in a sample of documents.
-type Field struct {
-	Name      string   `json:"name"`
-	Types     []string `json:"types"`
-	Frequency float64  `json:"frequency"`
-	TypeDrift bool     `json:"type_drift,omitempty"`
-	PK        bool     `json:"pk"`
-	Masked    bool     `json:"masked,omitempty"`
-}
-
-// ForeignKey links Columns of Schema.Table to another table.
+// ForeignKey links columns of one table to a key of another.
 type ForeignKey struct {
-	Name       string    `json:"name,omitempty"`
-	Schema     string    `json:"schema,omitempty"`
-	Table      string    `json:"table,omitempty"`
-	Columns    []string  `json:"columns"`
-	References Reference `json:"references"`
-	// Unique says that a unique key covers Columns, so the link is one to one.
-	Unique bool `json:"-"`
+	Name     string
+	From, To End
+	// Unique says that a unique key covers From, so the link is one to one.
+	Unique bool
 }
 
-// Reference is the far end of a foreign key.
-type Reference struct {
-	Schema  string   `json:"schema"`
-	Table   string   `json:"table"`
-	Columns []string `json:"columns"`
+// End is one side of a foreign key.
+type End struct {
+	Table   ID
+	Columns []string
 }
 
 // Unique is a unique constraint.
 type Unique struct {
-	Name    string   `json:"name,omitempty"`
-	Columns []string `json:"columns"`
+	Name    string
+	Columns []string
 }
 
 // Check is a check constraint.
 type Check struct {
-	Name string `json:"name,omitempty"`
+	Name string
 	SQL  string `json:"sqltext"`
 }
 
+// Constraint is a constraint as a search finds it.
+type Constraint struct{ Name, Comment string }
+
 // Index is an index. An entry of Columns is a name or an expression.
 type Index struct {
-	Name       string          `json:"name"`
-	Columns    []string        `json:"columns"`
-	Unique     bool            `json:"unique"`
-	Descending []string        `json:"descending,omitempty"` // those of Columns that sort downwards
-	Method     string          `json:"method,omitempty"`
-	Predicate  string          `json:"predicate,omitempty"`
-	Keys       json.RawMessage `json:"keys,omitempty"` // a collection's [[field, direction], …]
+	Name       string
+	Columns    []string
+	Unique     bool
+	Descending []string // those of Columns that sort downwards
+	Method     string
+	Predicate  string
+	Keys       json.RawMessage `json:",omitempty"` // a collection's [[field, direction], …]
+	Comment    string
 	// Unordered marks an index that cannot return rows in order: hash, full
 	// text, inverted, block range.
-	Unordered bool `json:"-"`
-}
-
-// Values of Part.Kind.
-const (
-	KindColumn     = "column"
-	KindConstraint = "constraint"
-	KindIndex      = "index"
-)
-
-// Part is a named piece of a table.
-type Part struct {
-	Schema, Table string
-	Kind, Name    string
-	Type          string // of a column
-	Comment       string
+	Unordered bool
+	// Implied marks an index that the engine made and named by itself, such as a
+	// primary key's. A search passes over it.
+	Implied bool
 }

@@ -12,6 +12,8 @@ import (
 
 	"readgate/internal/config"
 	"readgate/internal/connstr"
+	"readgate/internal/diagnose"
+	"readgate/internal/engine"
 	"readgate/internal/gate"
 	"readgate/internal/setup"
 )
@@ -162,7 +164,7 @@ func (p *prompter) understand(text string, flags addFlags) (u connstr.URL, diale
 	if err != nil {
 		return u, "", err
 	}
-	driver, err := gate.DriverFor(p.drivers, "", u)
+	driver, err := engine.DriverFor(p.drivers, "", u)
 	if err != nil {
 		return u, "", connstr.ErrUnknownFormat
 	}
@@ -210,8 +212,9 @@ func (p *prompter) test(editor *setup.Editor, name, dialect string, u connstr.UR
 	cfg.Connections = []config.Connection{connection}
 	return p.withGateFor(&cfg, func(g *gate.Gate) error {
 		done := p.waiting(name)
-		health, err := probe(p.ctx, g, "add", name)
-		if done(); err == nil {
+		health, err := diagnose.Probe(p.ctx, g, gate.Call{Tool: "add", Client: "cli", Connection: name})
+		done()
+		if err == nil {
 			fmt.Fprintf(p.stdout, "%s %s\n", p.paint(green, "Connected:"), escape(health.Account.Version))
 		}
 		return err

@@ -99,6 +99,8 @@ func exitCode(err error) int {
 	switch failure.Code {
 	case fault.SQLGuard, fault.MongoGuard, fault.CostGuard, fault.Policy, fault.InvalidInput:
 		return exitUsage
+	case fault.Output:
+		return exitFailure
 	case fault.RateLimit:
 		return exitUnhealthy
 	default:

@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"readgate/internal/config"
-	"readgate/internal/engine"
-	"readgate/internal/fault"
+	"readgate/internal/diagnose"
 	"readgate/internal/gate"
 	"readgate/internal/gateway"
 	"readgate/internal/tools"
@@ -23,35 +20,17 @@ import (
 const probeTimeoutS = 10
 
 type report struct {
-	Health      string    `json:"health"`
-	Config      string    `json:"config"`
-	Source      string    `json:"source"`
-	Audit       string    `json:"audit,omitempty"`
-	Connections []health  `json:"connections"`
-	Findings    []finding `json:"findings"`
+	Health      string             `json:"health"`
+	Config      string             `json:"config"`
+	Source      string             `json:"source"`
+	Audit       string             `json:"audit,omitempty"`
+	Connections []diagnose.Health  `json:"connections"`
+	Findings    []diagnose.Finding `json:"findings"`
 }
 
-type health struct {
-	Name    string          `json:"name"`
-	Dialect string          `json:"dialect"`
-	Connect string          `json:"connect"` // ok, failed or skipped
-	Account *engine.Account `json:"account,omitempty"`
-
-	idlePatterns []string
+func (r *report) add(level, problem, fix string) {
+	r.Findings = append(r.Findings, diagnose.Finding{Level: level, Problem: problem, Fix: fix})
 }
-
-// finding is something to put right. An error makes the whole report degraded.
-type finding struct {
-	Level      string `json:"level"`
-	Connection string `json:"connection,omitempty"`
-	Problem    string `json:"problem"`
-	Fix        string `json:"fix"`
-}
-
-const (
-	levelError   = "error"
-	levelWarning = "warning"
-)
 
 func (a *app) doctorCommand() *cobra.Command {
 	var quick, asJSON bool
@@ -64,7 +43,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			r := a.examine(command.Context(), quick)
 			r.Health = "HEALTHY"
 			for _, f := range r.Findings {
-				if f.Level == levelError {
+				if f.Level == diagnose.LevelError {
 					r.Health = "DEGRADED"
 				}
 			}
@@ -86,7 +65,10 @@ func (a *app) doctorCommand() *cobra.Command {
 
 func (a *app) examine(ctx context.Context, quick bool) *report {
 	file, _ := a.flags.File()
-	r := &report{Config: file.Path, Source: file.Source, Connections: []health{}, Findings: []finding{}}
+	r := &report{
+		Config: file.Path, Source: file.Source,
+		Connections: []diagnose.Health{}, Findings: []diagnose.Finding{},
+	}
 	cfg, err := config.Load(a.flags, a.dialects())
 	if err == nil {
 		err = tools.Check(cfg.Tools)
@@ -99,7 +81,8 @@ func (a *app) examine(ctx context.Context, quick bool) *report {
 		}
 		err = a.withGateFor(cfg, func(g *gate.Gate) error {
 			defer a.waiting("the databases")()
-			r.checkConnections(ctx, g, quick)
+			healths, findings := diagnose.Connections(ctx, g, gate.Call{Tool: "doctor", Client: "cli"}, quick)
+			r.Connections, r.Findings = healths, append(r.Findings, findings...)
 			if _, err := a.sharedLimiter(cfg); err != nil {
 				return err
 			}
@@ -107,97 +90,21 @@ func (a *app) examine(ctx context.Context, quick bool) *report {
 		})
 	}
 	if err != nil {
-		r.Findings = append(r.Findings, finding{levelError, "", err.Error(), "Correct that, and run readgate doctor again."})
+		r.add(diagnose.LevelError, err.Error(), "Correct that, and run readgate doctor again.")
 	}
 	return r
 }
 
 func (r *report) checkFiles(cfg *config.Config, file config.File) {
 	if len(cfg.Connections) == 0 {
-		r.Findings = append(r.Findings, finding{levelError, "", "no database is configured", "Run readgate add, or readgate init for a sample."})
+		r.add(diagnose.LevelError, "no database is configured", "Run readgate add, or readgate init for a sample.")
 	}
 	for _, warning := range cfg.Warnings {
-		r.Findings = append(r.Findings, finding{levelWarning, "", warning, "Correct or remove that line."})
+		r.add(diagnose.LevelWarning, warning, "Correct or remove that line.")
 	}
 	if info, err := os.Stat(file.Dotenv()); err == nil && cfg.Path != "" && runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
-		r.Findings = append(r.Findings, finding{levelWarning, "", "other users can read the .env file", "chmod 600 " + file.Dotenv()})
+		r.add(diagnose.LevelWarning, "other users can read the .env file", "chmod 600 "+file.Dotenv())
 	}
-}
-
-func (r *report) checkConnections(ctx context.Context, g *gate.Gate, quick bool) {
-	statuses := g.Connections(gate.Caller{})
-	r.Connections = make([]health, len(statuses))
-	findings := make([][]finding, len(statuses))
-	var probes errgroup.Group
-	probes.SetLimit(8)
-	for i, status := range statuses {
-		probes.Go(func() error {
-			h, err := health{Connect: "skipped"}, error(nil)
-			if !quick || status.Cause != "" { // a URL that cannot be read fails before any connection
-				h, err = probe(ctx, g, "doctor", status.Name)
-			}
-			h.Name, h.Dialect = status.Name, status.Dialect
-			r.Connections[i], findings[i] = h, h.findings(status, err)
-			return nil
-		})
-	}
-	_ = probes.Wait() // failures are findings
-	for _, found := range findings {
-		r.Findings = append(r.Findings, found...)
-	}
-}
-
-func probe(ctx context.Context, g *gate.Gate, tool, name string) (health, error) {
-	h := health{Connect: "ok", Account: new(engine.Account)}
-	if err := g.Do(ctx, gate.Call{Tool: tool, Client: "cli", Connection: name}, func(ctx context.Context, s *gate.Session) (err error) {
-		if *h.Account, err = s.Account(ctx); err == nil {
-			h.idlePatterns, err = s.IdlePatterns(ctx)
-		}
-		return err
-	}); err != nil {
-		return health{Connect: "failed"}, err
-	}
-	return h, nil
-}
-
-func (h health) findings(status gate.Status, err error) (found []finding) {
-	if err != nil {
-		failure := fault.From(err)
-		return []finding{{levelError, h.Name, failure.Reason, failure.Hint}}
-	}
-	for _, pattern := range h.idlePatterns {
-		found = append(found, finding{levelError, h.Name, "the policy pattern " + pattern + " matches nothing",
-			"Compare it with `readgate schema " + h.Name + "`, or remove it."})
-	}
-	if status.CostGuardIdle {
-		found = append(found, finding{levelWarning, h.Name, "max_rows_estimate has no effect on this engine", "Remove it, and rely on statement_timeout_s."})
-	}
-	if h.Account == nil || h.Account.Embedded {
-		return found
-	}
-	if powers := powersOf(h.Account); powers != readOnly {
-		found = append(found, finding{levelWarning, h.Name, "without readgate, the account is more than a reader: " + powers,
-			"Use a least-privilege account: `readgate grants " + h.Name + "` prints the statements."})
-	}
-	if !h.Account.TLS && !status.Local {
-		found = append(found, finding{levelWarning, h.Name, "the connection is not encrypted", "Turn TLS on in the URL, or use an ssh tunnel."})
-	}
-	return found
-}
-
-const readOnly = "read-only"
-
-func powersOf(account *engine.Account) string {
-	var powers []string
-	for _, power := range []struct {
-		held bool
-		name string
-	}{{account.Superuser, "superuser"}, {account.CanWrite, "can write"}, {account.ReachesFiles, "can reach files"}} {
-		if power.held {
-			powers = append(powers, power.name)
-		}
-	}
-	return cmp.Or(strings.Join(powers, ", "), readOnly)
 }
 
 func (a *app) printReport(r *report) {
@@ -209,7 +116,8 @@ func (a *app) printReport(r *report) {
 	for _, h := range r.Connections {
 		row := []string{h.Name, h.Dialect, h.Connect, "-", "-", "-"}
 		if account := h.Account; account != nil {
-			if row[4], row[5] = account.Version, powersOf(account); !account.Embedded {
+			row[4], row[5] = account.Version, diagnose.Powers(account)
+			if !account.Embedded {
 				row[3] = map[bool]string{true: "yes", false: "no"}[account.TLS]
 			}
 		}
@@ -220,7 +128,7 @@ func (a *app) printReport(r *report) {
 	}
 	for _, f := range r.Findings {
 		style, subject := yellow, ""
-		if f.Level == levelError {
+		if f.Level == diagnose.LevelError {
 			style = red
 		}
 		if f.Connection != "" {

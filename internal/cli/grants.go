@@ -2,10 +2,10 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"readgate/internal/engine"
 	"readgate/internal/gate"
 )
 
@@ -27,22 +27,20 @@ func (a *app) grantsCommand() *cobra.Command {
 				return usageError("--user takes letters, digits and _ only")
 			}
 			var statements []string
-			var commands bool
+			var language engine.Language
 			if err := a.withSession(command.Context(), gate.Call{Tool: "grants", Connection: args[0]}, func(ctx context.Context, s *gate.Session) (err error) {
-				commands = s.TakesCommands()
+				language = s.Language()
 				statements, err = s.Grants(ctx, user, passwordPlaceholder)
 				return err
 			}); err != nil {
 				return err
 			}
-			const advice = "Replace " + passwordPlaceholder + ", and run this in the connection's database as an administrator.\n"
-			switch {
-			case asJSON:
+			if asJSON {
 				return a.printJSON(statements)
-			case commands:
-				return a.printText("// " + advice + "// The new account's URL takes no authSource.\n" + "db.runCommand(" + strings.Join(statements, ")\ndb.runCommand(") + ")\n")
 			}
-			return a.printText("-- " + advice + strings.Join(statements, ";\n") + ";\n")
+			const advice = "Replace " + passwordPlaceholder +
+				", and run this in the connection's database as an administrator."
+			return a.printText(language.Script(advice, statements))
 		},
 	}
 	command.Flags().StringVar(&user, "user", "readgate", "the new account's `name`")

@@ -14,8 +14,8 @@ import (
 
 	"readgate/internal/config"
 	"readgate/internal/connstr"
+	"readgate/internal/engine"
 	"readgate/internal/fault"
-	"readgate/internal/gate"
 	"readgate/internal/setup"
 	"readgate/internal/tools"
 )
@@ -117,7 +117,7 @@ func (a *app) launch() (setup.Launch, error) {
 		case u.Scheme == "":
 			connection.URL = config.DatabasePath("", u.Path)
 		default:
-			if driver, _ := gate.DriverFor(a.drivers, "", u); len(driver.Extensions) > 0 {
+			if driver, _ := engine.DriverFor(a.drivers, "", u); len(driver.Extensions) > 0 {
 				u.Path = config.DatabasePath("", u.Path)
 				connection.URL = u.Encode()
 			}

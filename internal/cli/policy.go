@@ -26,21 +26,20 @@ func (a *app) policyCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			a.flags.NoRateLimit = true // one sample for each table
 			suggestions := []explore.Suggestion{}
-			if err := a.walkTables(command.Context(), "policy suggest", args[0], schema, func(ctx context.Context, s *gate.Session, summary catalog.Summary, _ []catalog.ForeignKey) error {
-				if summary.Type == catalog.TypeView { // a view of a masked table is refused anyway
+			walk := explore.Walk{Call: gate.Call{Tool: "policy suggest", Connection: args[0]}, Schema: schema, CallEach: true}
+			walk.Visit = func(ctx context.Context, s *gate.Session, table *catalog.Table, _ []catalog.ForeignKey) error {
+				if table.Type == catalog.TypeView { // a view of a masked table is refused anyway
 					return nil
 				}
-				table, err := s.Describe(ctx, summary)
-				if err != nil {
-					return err
-				}
 				found, err := explore.SuggestMasks(ctx, s, table)
-				if suggestions = append(suggestions, found...); err != nil {
+				suggestions = append(suggestions, found...)
+				if err != nil {
 					// The database's complaint could quote a value.
 					return fault.New(fault.From(err).Code, "its rows could not be sampled, so only its names were judged")
 				}
 				return nil
-			}); err != nil {
+			}
+			if err := a.walk(command.Context(), walk); err != nil {
 				return err
 			}
 			if asJSON {

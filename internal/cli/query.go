@@ -8,9 +8,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"readgate/internal/export"
+	"readgate/internal/fault"
 	"readgate/internal/gate"
 	"readgate/internal/result"
 )
@@ -42,9 +45,6 @@ func (a *app) statement(f statementFlags, args []string) (query gate.Query, err 
 	return query, err
 }
 
-// heldBytes of output wait for the audit line. A larger result streams.
-const heldBytes = 1 << 20
-
 func (a *app) queryCommand() *cobra.Command {
 	var (
 		statement    statementFlags
@@ -75,26 +75,10 @@ func (a *app) queryCommand() *cobra.Command {
 			if explain {
 				return a.explain(command.Context(), call, query)
 			}
-			out := bufio.NewWriterSize(a.stdout, heldBytes)
-			rows, err := a.newRowWriter(out, format, raw)
-			if err != nil {
-				return err
+			if !slices.Contains([]string{"", "table", "json", "jsonl", "csv"}, format) {
+				return usageError("--format must be table, json or csv")
 			}
-			var outcome gate.Outcome
-			if err := a.withSession(command.Context(), call, func(ctx context.Context, s *gate.Session) (err error) {
-				rows.hold = rows.hold || s.TakesCommands() && format == "csv"
-				outcome, err = s.Query(ctx, query, rows)
-				return err
-			}); err != nil {
-				return err
-			}
-			if err := cmp.Or(rows.finish(), out.Flush()); err != nil {
-				return err
-			}
-			if outcome.Capped {
-				fmt.Fprintf(a.stderr, "readgate: rows were cut at %d; narrow the query, or raise max_rows in the config\n", outcome.Cap)
-			}
-			return nil
+			return a.query(command.Context(), call, query, format, raw)
 		},
 	}
 	statement.add(command)
@@ -103,6 +87,29 @@ func (a *app) queryCommand() *cobra.Command {
 	command.Flags().BoolVar(&explain, "explain", false, "print the plan, and run nothing")
 	command.Flags().BoolVar(&raw, "raw", false, "in CSV, leave text that a spreadsheet would run as a formula as it is")
 	return command
+}
+
+func (a *app) query(ctx context.Context, call gate.Call, query gate.Query, format string, raw bool) error {
+	out := &output{Writer: bufio.NewWriterSize(a.stdout, heldBytes), terminal: isTerminal(a.stdout)}
+	var rows export.Writer
+	var outcome gate.Outcome
+	if err := a.withSession(ctx, call, func(ctx context.Context, s *gate.Session) (err error) {
+		out.announce = s.Announce
+		rows = out.rowWriter(format, raw, s.Language().Traits().LateColumns)
+		outcome, err = s.Query(ctx, query, rows)
+		return err
+	}); err != nil {
+		return err
+	}
+	out.announce = nil
+	if err := cmp.Or(rows.Finish(), out.Flush()); err != nil {
+		return fault.Unwritten(err)
+	}
+	if outcome.Capped {
+		fmt.Fprintf(a.stderr, "readgate: rows were cut at %d; narrow the query, or raise max_rows in the config\n",
+			outcome.Cap)
+	}
+	return nil
 }
 
 func (a *app) explain(ctx context.Context, call gate.Call, query gate.Query) error {
@@ -114,7 +121,7 @@ func (a *app) explain(ctx context.Context, call gate.Call, query gate.Query) err
 		if err != nil {
 			return err
 		}
-		reply, err = page.Plan(outcome.Capped, outcome.Cap, s.TakesCommands())
+		reply, err = page.Plan(outcome.Capped, outcome.Cap, s.Language().Traits().PlanInOneCell)
 		return err
 	}); err != nil {
 		return err
@@ -140,6 +147,8 @@ func (a *app) printText(text string) error {
 	if isTerminal(a.stdout) {
 		text = escapeLines(text)
 	}
-	_, err := fmt.Fprint(a.stdout, text)
-	return err
+	if _, err := fmt.Fprint(a.stdout, text); err != nil {
+		return fault.Unwritten(err)
+	}
+	return nil
 }

@@ -1,97 +1,85 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/csv"
+	"bufio"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
 
 	"readgate/internal/engine"
+	"readgate/internal/export"
 	"readgate/internal/value"
 )
 
-// rowWriter is the sink of the query command.
-type rowWriter struct {
-	out      io.Writer
-	format   string
+// heldBytes of output wait for the call's audit line. A larger result streams,
+// once the call has been recorded as started.
+const heldBytes = 32 << 10
+
+// output is standard output for the rows of one call.
+type output struct {
+	*bufio.Writer
 	terminal bool
-	raw      bool
-	// hold keeps the rows until the end: a table needs its widths, and
-	// documents may bring new columns after a header was due.
-	hold bool
-
-	names  []string
-	held   [][]value.Value
-	headed bool
+	announce func() error // nil once the call has a line in the audit log
 }
 
-func (a *app) newRowWriter(out io.Writer, format string, raw bool) (*rowWriter, error) {
-	w := &rowWriter{out: out, format: format, terminal: isTerminal(a.stdout), raw: raw}
-	switch {
-	case format == "" && w.terminal, format == "table":
-		w.format, w.hold = "table", true
-	case format == "", format == "jsonl":
-		w.format = "json"
-	case format != "json" && format != "csv":
-		return nil, usageError("--format must be table, json or csv")
+func (o *output) writeLine(line string) error {
+	if o.terminal {
+		line = escape(line)
 	}
-	return w, nil
-}
-
-// Columns numbers repeated names in JSON, where the last would hide the others.
-func (w *rowWriter) Columns(columns []engine.Column) {
-	taken := map[string]bool{}
-	for _, column := range columns {
-		taken[column.Name] = true
-	}
-	seen := map[string]bool{}
-	w.names = w.names[:0]
-	for _, column := range columns {
-		name := column.Name
-		for n := 2; w.format == "json" && seen[column.Name] && taken[name]; n++ {
-			name = fmt.Sprintf("%s_%d", column.Name, n)
-		}
-		seen[column.Name], taken[name], w.names = true, true, append(w.names, name)
-	}
-}
-
-func (w *rowWriter) Row(row []value.Value) error {
-	if !w.hold {
-		return w.write(row)
-	}
-	row = slices.Clone(row)
-	if w.format == "table" {
-		for i := range row {
-			row[i] = row[i].Cut(4 * maxCellWidth)
-		}
-	}
-	w.held = append(w.held, row)
-	return nil
-}
-
-func (w *rowWriter) finish() error {
-	var cells [][]string
-	for _, row := range w.held {
-		row = append(row, make([]value.Value, len(w.names)-len(row))...)
-		if w.format == "table" {
-			cells = append(cells, shown(row))
-		} else if err := w.write(row); err != nil {
+	if o.announce != nil && len(line) >= o.Available() {
+		if err := o.announce(); err != nil {
 			return err
 		}
+		o.announce = nil
 	}
-	switch w.format {
-	case "table":
-		_, err := fmt.Fprintf(w.out, "%s(%s)\n", table(w.names, cells, maxCellWidth), count(len(cells), "row"))
-		return err
-	case "csv":
-		return w.writeHeader()
+	_, err := o.WriteString(line + "\n")
+	return err
+}
+
+// rowWriter returns the sink for one of the formats that query accepts.
+func (o *output) rowWriter(format string, raw, lateColumns bool) export.Writer {
+	switch {
+	case format == "table", format == "" && o.terminal:
+		return &tableWriter{out: o}
+	case format == "csv":
+		return &export.CSV{WriteLine: o.writeLine, Raw: raw, Hold: lateColumns}
 	}
+	return &export.JSONLines{WriteLine: o.writeLine}
+}
+
+// tableWriter holds the rows until the end, since a table needs its widths.
+type tableWriter struct {
+	out   io.Writer
+	names []string
+	rows  [][]value.Value
+}
+
+func (w *tableWriter) Columns(columns []engine.Column) {
+	w.names = w.names[:0]
+	for _, column := range columns {
+		w.names = append(w.names, column.Name)
+	}
+}
+
+func (w *tableWriter) Row(row []value.Value) error {
+	cut := make([]value.Value, len(row))
+	for i, cell := range row {
+		cut[i] = cell.Cut(4 * maxCellWidth)
+	}
+	w.rows = append(w.rows, cut)
 	return nil
+}
+
+func (w *tableWriter) Finish() error {
+	cells := make([][]string, len(w.rows))
+	for i, row := range w.rows {
+		cells[i] = shown(append(row, make([]value.Value, len(w.names)-len(row))...))
+	}
+	_, err := fmt.Fprintf(w.out, "%s(%s)\n", table(w.names, cells, maxCellWidth), count(len(cells), "row"))
+	return err
 }
 
 func shown(row []value.Value) []string {
@@ -109,59 +97,6 @@ func count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
-}
-
-func (w *rowWriter) write(row []value.Value) error {
-	if w.format == "json" {
-		return w.writeLine(value.Object(w.names, row).String())
-	}
-	if err := w.writeHeader(); err != nil {
-		return err
-	}
-	return w.writeRecord(row)
-}
-
-func (w *rowWriter) writeHeader() error {
-	if w.headed || len(w.names) == 0 {
-		return nil
-	}
-	w.headed = true
-	header := make([]value.Value, len(w.names))
-	for i, name := range w.names {
-		header[i] = value.Text(name)
-	}
-	return w.writeRecord(header)
-}
-
-var (
-	formula     = regexp.MustCompile(`^(?:\s*[=+\-@＝＋－＠]|[\t\r])`)
-	plainNumber = regexp.MustCompile(`^-\d+(?:\.\d+)?$`)
-)
-
-func (w *rowWriter) writeRecord(row []value.Value) error {
-	record := make([]string, len(row))
-	for i, cell := range row {
-		// A leading apostrophe makes a spreadsheet take the cell as text.
-		if record[i] = cell.String(); !w.raw && cell.Kind() == value.KindText && formula.MatchString(record[i]) && !plainNumber.MatchString(record[i]) {
-			record[i] = "'" + record[i]
-		}
-	}
-	if len(record) == 1 && record[0] == "" {
-		return w.writeLine(`""`) // readers skip an empty line
-	}
-	var line bytes.Buffer
-	if err := csv.NewWriter(&line).WriteAll([][]string{record}); err != nil {
-		return err
-	}
-	return w.writeLine(strings.TrimSuffix(line.String(), "\n"))
-}
-
-func (w *rowWriter) writeLine(line string) error {
-	if w.terminal {
-		line = escape(line)
-	}
-	_, err := io.WriteString(w.out, line+"\n")
-	return err
 }
 
 const maxCellWidth = 50

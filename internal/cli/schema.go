@@ -12,7 +12,6 @@ import (
 
 	"readgate/internal/catalog"
 	"readgate/internal/explore"
-	"readgate/internal/fault"
 	"readgate/internal/gate"
 )
 
@@ -32,20 +31,23 @@ func (a *app) schemaCommand() *cobra.Command {
 			if !slices.Contains([]string{"text", "ddl", "mermaid", "json"}, format) {
 				return usageError("--format must be text, ddl, mermaid or json")
 			}
-			tables := []*catalog.Table{}
-			var definitions []string
-			if err := a.walkTables(command.Context(), "schema", args[0], schema, func(ctx context.Context, s *gate.Session, summary catalog.Summary, keys []catalog.ForeignKey) error {
-				if format != "ddl" {
-					table, err := explore.DescribeWith(ctx, s, summary, keys)
-					if err == nil {
-						tables = append(tables, table)
-					}
+			var tables []tableWithKeys
+			descriptions, definitions := []explore.Description{}, []string{}
+			walk := explore.Walk{Call: gate.Call{Tool: "schema", Connection: args[0]}, Schema: schema}
+			walk.Visit = func(ctx context.Context, s *gate.Session, table *catalog.Table, keys []catalog.ForeignKey) error {
+				switch format {
+				case "ddl":
+					ddl, err := s.DDL(ctx, table.Summary)
+					definitions = append(definitions, ddl)
 					return err
+				case "json":
+					descriptions = append(descriptions, explore.Describe(table, keys))
+				default:
+					tables = append(tables, withOwnKeys(table, keys))
 				}
-				ddl, err := s.DDL(ctx, summary)
-				definitions = append(definitions, ddl)
-				return err
-			}); err != nil {
+				return nil
+			}
+			if err := a.walk(command.Context(), walk); err != nil {
 				return err
 			}
 			switch format {
@@ -54,7 +56,7 @@ func (a *app) schemaCommand() *cobra.Command {
 			case "mermaid":
 				return a.printText(mermaid(tables))
 			case "json":
-				return a.printJSON(tables)
+				return a.printJSON(descriptions)
 			}
 			return a.printText(schemaText(tables))
 		},
@@ -65,41 +67,15 @@ func (a *app) schemaCommand() *cobra.Command {
 	return command
 }
 
-type tableVisitor func(context.Context, *gate.Session, catalog.Summary, []catalog.ForeignKey) error
-
-// walkTables visits each table after those that it references. Each visit is a
-// call of its own, with its own timeout. A table that cannot be read is
-// reported and passed over.
-func (a *app) walkTables(ctx context.Context, tool, connection, schema string, visit tableVisitor) error {
+// walk reports each table that cannot be read, and goes on.
+func (a *app) walk(ctx context.Context, walk explore.Walk) error {
+	walk.Call.Client = "cli"
+	walk.PassOver = func(table catalog.ID, err error) {
+		a.printError(fmt.Errorf("passing over %s: %s", table.Name, err.Error()))
+	}
 	return a.withGate(func(g *gate.Gate) error {
-		defer a.waiting(connection)()
-		call := gate.Call{Tool: tool, Client: "cli", Connection: connection}
-		var tables []catalog.Summary
-		var keys []catalog.ForeignKey
-		if err := g.Do(ctx, call, func(ctx context.Context, s *gate.Session) (err error) {
-			if schema != "" {
-				if schema, err = s.FindSchema(ctx, schema); err != nil {
-					return err
-				}
-			}
-			if tables, err = s.Tables(ctx, schema); err == nil {
-				keys, err = s.ForeignKeys(ctx)
-			}
-			return err
-		}); err != nil {
-			return err
-		}
-		for _, table := range explore.InDependencyOrder(tables, keys) {
-			call.Target = table.Name
-			err := g.Do(ctx, call, func(ctx context.Context, s *gate.Session) error { return visit(ctx, s, table, keys) })
-			if ctx.Err() != nil || fault.Is(err, fault.Audit) || err != nil && fault.From(err).Cause == fault.Unreachable {
-				return cmp.Or(err, ctx.Err())
-			}
-			if err != nil {
-				a.printError(fmt.Errorf("passing over %s: %s", table.Name, err.Error()))
-			}
-		}
-		return nil
+		defer a.waiting(walk.Call.Connection)()
+		return walk.Run(ctx, g)
 	})
 }
 
@@ -118,27 +94,27 @@ func joinDefinitions(definitions []string) string {
 	})
 }
 
-// columnsOf returns a table's columns, or a collection's fields as columns.
-func columnsOf(table *catalog.Table) []catalog.Column {
-	columns := table.Columns
-	for _, field := range table.Fields {
-		columns = append(columns, catalog.Column{
-			Name: field.Name, Type: strings.Join(field.Types, "|"), PK: field.PK, Masked: field.Masked, Nullable: field.Frequency < 1,
-		})
-	}
-	return columns
+// tableWithKeys is a table and the foreign keys that start at it.
+type tableWithKeys struct {
+	*catalog.Table
+	keys []catalog.ForeignKey
 }
 
-func referenceOf(table *catalog.Table, column string) *catalog.Reference {
-	for _, key := range table.ForeignKeys {
-		if slices.Contains(key.Columns, column) {
-			return &key.References
+func withOwnKeys(table *catalog.Table, keys []catalog.ForeignKey) tableWithKeys {
+	incoming := func(key catalog.ForeignKey) bool { return key.From.Table != table.ID }
+	return tableWithKeys{table, slices.DeleteFunc(slices.Clone(keys), incoming)}
+}
+
+func (t tableWithKeys) referenceOf(column string) *catalog.End {
+	for _, key := range t.keys {
+		if slices.Contains(key.From.Columns, column) {
+			return &key.To
 		}
 	}
 	return nil
 }
 
-func schemaText(tables []*catalog.Table) string {
+func schemaText(tables []tableWithKeys) string {
 	var out strings.Builder
 	for _, t := range tables {
 		about := t.Type
@@ -146,10 +122,10 @@ func schemaText(tables []*catalog.Table) string {
 			about += fmt.Sprintf(", about %d rows", *t.RowEstimate)
 		}
 		fmt.Fprintln(&out, escape(strings.TrimSpace(fmt.Sprintf("%s.%s (%s) %s", t.Schema, t.Name, about, t.Comment))))
-		for _, column := range columnsOf(t) {
+		for _, column := range t.Columns {
 			line := "  " + column.Name + " " + column.Type
 			switch {
-			case column.PK:
+			case slices.Contains(t.PrimaryKey, column.Name):
 				line += ", primary key"
 			case !column.Nullable:
 				line += ", not null"
@@ -157,8 +133,8 @@ func schemaText(tables []*catalog.Table) string {
 			if column.Masked {
 				line += ", masked"
 			}
-			if reference := referenceOf(t, column.Name); reference != nil {
-				line += " → " + reference.Table + "(" + strings.Join(reference.Columns, ", ") + ")"
+			if reference := t.referenceOf(column.Name); reference != nil {
+				line += " → " + reference.Table.Name + "(" + strings.Join(reference.Columns, ", ") + ")"
 			}
 			if column.Comment != "" {
 				line += " -- " + column.Comment
@@ -184,7 +160,7 @@ func mermaidWord(text string) string {
 	return word
 }
 
-func mermaid(tables []*catalog.Table) string {
+func mermaid(tables []tableWithKeys) string {
 	label := func(text string) string { return `"` + notInLabel.ReplaceAllString(text, "_") + `"` }
 	entity := func(schema, name string) string {
 		if schema == tables[0].Schema {
@@ -197,27 +173,28 @@ func mermaid(tables []*catalog.Table) string {
 	for _, t := range tables {
 		fmt.Fprintf(&out, "  %s {\n", entity(t.Schema, t.Name))
 		optional := map[string]bool{}
-		for _, column := range columnsOf(t) {
+		for _, column := range t.Columns {
 			var keys []string
-			if optional[column.Name] = column.Nullable; column.PK {
+			optional[column.Name] = column.Nullable
+			if slices.Contains(t.PrimaryKey, column.Name) {
 				keys = append(keys, "PK")
 			}
-			if referenceOf(t, column.Name) != nil {
+			if t.referenceOf(column.Name) != nil {
 				keys = append(keys, "FK")
 			}
 			fmt.Fprintln(&out, strings.TrimRight("    "+mermaidWord(cmp.Or(column.Type, "any"))+" "+mermaidWord(column.Name)+" "+strings.Join(keys, ", "), " "))
 		}
 		out.WriteString("  }\n")
-		for _, key := range t.ForeignKeys {
+		for _, key := range t.keys {
 			parent, child := "||", "o{"
-			if slices.ContainsFunc(key.Columns, func(column string) bool { return optional[column] }) {
+			if slices.ContainsFunc(key.From.Columns, func(column string) bool { return optional[column] }) {
 				parent = "|o"
 			}
 			if key.Unique {
 				child = "o|"
 			}
-			fmt.Fprintf(&out, "  %s %s--%s %s : %s\n", entity(key.References.Schema, key.References.Table), parent, child,
-				entity(t.Schema, t.Name), label(strings.Join(key.Columns, ", ")))
+			fmt.Fprintf(&out, "  %s %s--%s %s : %s\n", entity(key.To.Table.Schema, key.To.Table.Name),
+				parent, child, entity(t.Schema, t.Name), label(strings.Join(key.From.Columns, ", ")))
 		}
 	}
 	return out.String()

@@ -45,6 +45,7 @@ type Connection struct {
 	MaxQueryLength    int     `yaml:"max_query_length" min:"1" max:"65536"`
 	MaxRowsEstimate   int64   `yaml:"max_rows_estimate" min:"1"`
 	MaxConnections    int     `yaml:"max_connections" min:"1" max:"1000"`
+	MaxMemoryMB       int     `yaml:"max_memory_mb" min:"64" max:"10000000"`
 
 	AllowFunctions []string `yaml:"allow_functions"`
 	AllowPaths     []string `yaml:"allow_paths"`

@@ -25,14 +25,9 @@ type Driver struct {
 	Name       string   // the dialect, as the config spells it
 	Schemes    []string // of its URLs, without a +driver suffix
 	Extensions []string // of its files, for an embedded engine
-	Commands   bool     // it takes JSON commands, not SQL
 	Estimates  bool     // DB.Estimate works
 	Omitted    bool     // this build leaves it out, and Open says so
-	// Quote returns a name as a quoted identifier. Engines that take commands
-	// leave it nil.
-	Quote func(name string) string
-	// Redact removes the literals from a request, which may be malformed.
-	Redact func(text string) string
+	Language   Language
 	// Open checks the settings. It touches neither the network nor the
 	// database, and its errors quote no part of the URL.
 	Open func(Settings) (DB, error)
@@ -51,6 +46,7 @@ type Settings struct {
 	AllowFunctions []string
 	AllowPaths     []string // absolute folders whose data files may be read
 	SampleSize     int      // documents from which fields are inferred
+	MaxMemoryMB    int      // for an embedded engine; 0 if the config sets none
 	// Dial, if set, opens every network connection, those that cancel a query
 	// included. It also resolves host names.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
@@ -58,7 +54,8 @@ type Settings struct {
 }
 
 // DB is an open database. It is safe for concurrent use, connects on demand,
-// and replaces a dropped connection without failing the call.
+// and replaces a connection that was dropped while idle without failing the
+// call. It never sends a statement again that may have started.
 //
 // Every context has a deadline, which the engine also gives to the server.
 // When a context ends the work stops in the database, and the method returns
@@ -67,24 +64,35 @@ type Settings struct {
 // Errors hold no secret; a [readgate/internal/fault.Error] gives its Cause.
 type DB interface {
 	guard.Judge
-	catalog.Reader
 
 	// Run executes read in a read-only session, and leaves no state behind. It
-	// streams the result, and returns nil if sink ends it with ErrEnough.
+	// streams the result, and stops at the sink's first error. What it returns
+	// after that is ignored, so it need not tell that error from the database's.
 	Run(ctx context.Context, read guard.Read, sink Sink) error
 	// Explain is Run for the plan of read. With analyze it runs the read too.
 	Explain(ctx context.Context, read guard.Read, analyze bool, sink Sink) error
 	// Estimate returns how many rows the plan for Run expects to read, without
 	// running it. A statement that scans no table, such as SHOW, reads 0.
 	Estimate(ctx context.Context, read guard.Read) (rows int64, err error)
-	// Sample writes the request for some rows of a table, which the gate then
-	// treats as any other. It reports whether the rows are drawn at random.
-	Sample(sample Sample) (text string, random bool)
 
 	// Protect returns the text of an approved statement, rewritten so that it
 	// cannot see what rules mask, or a policy error. A statement that touches
 	// nothing masked is returned as it is.
 	Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error)
+
+	// Catalog reads the structure, live, in a number of round trips that does not
+	// grow with the number of tables.
+	Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error)
+	// CatalogVersion returns a text that changes whenever the structure does. It
+	// is empty, and costs nothing, if the engine has no cheap one.
+	CatalogVersion(ctx context.Context) (string, error)
+	// DDL returns the statements that rebuild a table that Catalog returned.
+	DDL(ctx context.Context, table catalog.Summary) (string, error)
+	// Databases lists the databases on the server that the account may use.
+	Databases(ctx context.Context) ([]string, error)
+	// Functions lists the names of the functions that a query can call, as far
+	// as the engine tells them. It serves hints only.
+	Functions(ctx context.Context) ([]string, error)
 
 	// Account reports what the account could do without readgate. It reads the
 	// catalog, and never tries a write.

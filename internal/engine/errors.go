@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -15,31 +14,34 @@ import (
 // Unreachable words a failure to connect without the address or the account,
 // which drivers put into their own messages.
 func Unreachable(err error) error {
-	var (
-		dns         *net.DNSError
-		certificate *tls.CertificateVerificationError
-		network     *net.OpError
-		known       *fault.Error
-	)
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return known
+	}
+	_, unresolved := errors.AsType[*net.DNSError](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	tlsReason, tlsHint, isTLS := tlsFailure(err)
 	reason, hint := "the server could not be reached", "Check that the database is running, and its host and port."
 	switch {
-	case errors.As(err, &known):
-		return known
-	case errors.As(err, &dns):
+	case unresolved:
 		reason, hint = "the host name does not resolve", "Check the host in the connection's URL."
-	case errors.As(err, &certificate):
-		reason, hint = "the server's TLS certificate is not trusted", "Name the server's CA certificate in the URL, and check the host name."
-	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &network) && network.Timeout():
+	case errors.Is(err, context.DeadlineExceeded), network != nil && network.Timeout():
 		reason = "the server did not answer in time"
 	case network != nil && network.Op == "dial":
 		reason = "the connection was refused"
-	case strings.Contains(strings.ToLower(err.Error()), "tls"):
-		reason, hint = "TLS could not be agreed with the server", "Check the TLS options in the connection's URL."
+	case isTLS:
+		reason, hint = tlsReason, tlsHint
 	case network != nil, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		reason = "the server closed the connection"
 	}
 	return fault.NoConnection(reason, hint)
 }
+
+// ErrLost is the error for a connection that broke after a statement was sent.
+var ErrLost = fault.New(fault.DB, "the connection was lost while the query ran").Because(fault.Lost, "").
+	WithHint("It was not sent again, since someone may have stopped it on purpose. If not, try once more.")
+
+// ErrTimedOut is the error for a statement that ran out of time. The gate words it.
+var ErrTimedOut = fault.New(fault.DB, "the query ran out of time").Because(fault.TimedOut, "")
 
 // LoginFailed is the error for refused credentials.
 func LoginFailed() error {

@@ -1,64 +1,118 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/puddle/v2"
 )
 
-// Pool keeps connections for an engine whose driver has no pool of its own.
-type Pool[C any] struct {
-	idle *puddle.Pool[C]
-	stop chan struct{}
+// PoolConfig tells a [Pool] how to handle an engine's connections.
+type PoolConfig[C any] struct {
+	Size int
+	// Connect opens a connection. Its context ends after [ConnectTimeout].
+	Connect    func(context.Context) (C, error)
+	Disconnect func(C)
+	// Alive, if set, reports whether a connection that has been idle is still
+	// usable. It should cost no round trip; see [MeteredConn.Quiet].
+	Alive func(context.Context, C) bool
+	// MaxIdle is how long an unused connection is kept. The default is short of
+	// the time after which firewalls commonly drop a quiet one without a word.
+	MaxIdle time.Duration
 }
 
-// maxIdleTime is short of the time after which firewalls commonly drop a quiet
-// connection without a word.
-const maxIdleTime = 3 * time.Minute
+// Pool keeps connections for an engine whose driver has no pool of its own.
+type Pool[C any] struct {
+	config  PoolConfig[C]
+	members *puddle.Pool[*member[C]]
+	stop    chan struct{}
+}
 
-// NewPool returns a pool of at most size connections.
-func NewPool[C any](size int, connect func(context.Context) (C, error), disconnect func(C)) (*Pool[C], error) {
-	idle, err := puddle.NewPool(&puddle.Config[C]{Constructor: connect, Destructor: disconnect, MaxSize: int32(size)})
+type member[C any] struct {
+	connection C
+	used       bool // it has been idle, so the server may have dropped it
+}
+
+// NewPool returns a pool, which connects on demand.
+func NewPool[C any](config PoolConfig[C]) (*Pool[C], error) {
+	config.MaxIdle = cmp.Or(config.MaxIdle, 3*time.Minute)
+	members, err := puddle.NewPool(&puddle.Config[*member[C]]{
+		MaxSize: int32(config.Size),
+		Constructor: func(ctx context.Context) (*member[C], error) {
+			ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
+			defer cancel()
+			connection, err := config.Connect(ctx)
+			return &member[C]{connection: connection}, err
+		},
+		Destructor: func(m *member[C]) { config.Disconnect(m.connection) },
+	})
 	if err != nil {
 		return nil, err
 	}
-	pool := &Pool[C]{idle, make(chan struct{})}
-	go pool.reap()
+	pool := &Pool[C]{config, members, make(chan struct{})}
+	go pool.closeIdle()
 	return pool, nil
 }
 
+// NotSent marks the failure of a connection that broke before the statement can
+// have started. Only such a failure makes a [Pool] try another connection.
+func NotSent(err error) error { return notSent{err} }
+
+type notSent struct{ error }
+
+func (e notSent) Unwrap() error { return e.error }
+
 // Use lends a connection to work, which reports whether it can be used again.
-// One that work panics on is closed.
-func (p *Pool[C]) Use(ctx context.Context, work func(C) (reusable bool, err error)) (err error) {
-	lent, err := p.idle.Acquire(ctx)
-	if err != nil {
-		return err
+// Work runs a second time only if it fails with [NotSent] on a connection that
+// had been idle, so a statement that may have started is never sent again.
+func (p *Pool[C]) Use(ctx context.Context, work func(C) (reusable bool, err error)) error {
+	for {
+		lent, err := p.members.Acquire(ctx)
+		if err != nil {
+			return Unreachable(err)
+		}
+		stale, err := p.lend(ctx, lent, work)
+		if !stale {
+			return err
+		}
 	}
-	reusable := false
+}
+
+// lend closes the connection unless work calls it reusable, also after a panic.
+func (p *Pool[C]) lend(
+	ctx context.Context, lent *puddle.Resource[*member[C]], work func(C) (bool, error),
+) (stale bool, err error) {
+	m, reusable := lent.Value(), false
 	defer func() {
-		if reusable {
+		m.used = true
+		if reusable && !stale {
 			lent.Release()
 		} else {
 			lent.Destroy()
 		}
 	}()
-	reusable, err = work(lent.Value())
-	return err
+	if m.used && p.config.Alive != nil && !p.config.Alive(ctx, m.connection) {
+		return true, nil
+	}
+	reusable, err = work(m.connection)
+	_, unsent := errors.AsType[notSent](err)
+	return unsent && m.used && ctx.Err() == nil, err
 }
 
-func (p *Pool[C]) reap() {
-	for ticks := time.Tick(maxIdleTime / 6); ; {
+func (p *Pool[C]) closeIdle() {
+	for ticks := time.Tick(p.config.MaxIdle / 4); ; {
 		select {
 		case <-p.stop:
 			return
 		case <-ticks:
 		}
-		for _, resting := range p.idle.AcquireAllIdle() {
-			if resting.IdleDuration() > maxIdleTime {
-				resting.Destroy()
+		for _, idle := range p.members.AcquireAllIdle() {
+			if idle.IdleDuration() > p.config.MaxIdle {
+				idle.Destroy()
 			} else {
-				resting.ReleaseUnused()
+				idle.ReleaseUnused()
 			}
 		}
 	}
@@ -70,12 +124,12 @@ func (p *Pool[C]) Close() error {
 	close(p.stop)
 	closed := make(chan struct{})
 	go func() {
-		p.idle.Close()
+		p.members.Close()
 		close(closed)
 	}()
 	select {
 	case <-closed:
-	case <-time.After(2 * time.Second):
+	case <-time.After(2 * CancelGrace):
 	}
 	return nil
 }

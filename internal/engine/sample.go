@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"readgate/internal/catalog"
-	"readgate/internal/sqlscan"
 )
 
 // Sample asks for some rows of a table.
@@ -28,20 +27,9 @@ type Sample struct {
 	Percent float64
 }
 
-// SQLSampler implements [DB.Sample] for an engine that takes SQL.
-type SQLSampler struct {
-	Dialect *sqlscan.Dialect
-	// First writes "SELECT list rest" so that it returns at most n rows. If it
-	// is nil, LIMIT does.
-	First func(list, rest string, n int) string
-	// Spread writes the clause that follows a table's name to read a random
-	// share of it. It is nil if the engine has none.
-	Spread func(percent float64) string
-}
-
-// Sample implements [DB.Sample].
-func (w SQLSampler) Sample(s Sample) (text string, random bool) {
-	first := w.First
+// Sample implements [Language].
+func (l SQL) Sample(s Sample) (text string, random bool) {
+	first := l.First
 	if first == nil {
 		first = func(list, rest string, n int) string { return fmt.Sprintf("SELECT %s %s LIMIT %d", list, rest, n) }
 	}
@@ -49,20 +37,20 @@ func (w SQLSampler) Sample(s Sample) (text string, random bool) {
 	if len(s.Columns) > 0 {
 		quoted := make([]string, len(s.Columns))
 		for i, column := range s.Columns {
-			quoted[i] = w.Dialect.Quote(column)
+			quoted[i] = l.Dialect.Quote(column)
 		}
 		list = strings.Join(quoted, ", ")
 	}
-	rest := "FROM " + w.Dialect.Qualify(s.Table.Schema, s.Table.Name)
-	order := w.Dialect.Quote(s.OrderBy)
+	rest := "FROM " + l.Dialect.Qualify(s.Table.Schema, s.Table.Name)
+	order := l.Dialect.Quote(s.OrderBy)
 	switch {
 	case s.OrderBy == "":
-		if random = s.Percent > 0 && w.Spread != nil; random {
-			rest += " " + w.Spread(s.Percent)
+		if random = s.Percent > 0 && l.Spread != nil; random {
+			rest += " " + l.Spread(s.Percent)
 		}
 	case s.Window > 0:
 		if s.WindowBy != "" {
-			rest += " ORDER BY " + w.Dialect.Quote(s.WindowBy) + " DESC"
+			rest += " ORDER BY " + l.Dialect.Quote(s.WindowBy) + " DESC"
 		}
 		rest = fmt.Sprintf("FROM (%s) recent ORDER BY CASE WHEN %s IS NULL THEN 1 ELSE 0 END, %[2]s DESC",
 			first("*", rest, s.Window), order)

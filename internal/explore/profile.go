@@ -65,11 +65,11 @@ type Frequency struct {
 // default number if that is 0.
 func ProfileTable(ctx context.Context, s *gate.Session, table *catalog.Table, columns []string, size int) (*Profile, error) {
 	profile := &Profile{Table: table.Name, Source: "sampled", SampleSize: min(cmp.Or(size, defaultProfileRows), maxProfileRows)}
-	counts := &tallies{byName: map[string]*tally{}, documents: s.TakesCommands()}
+	counts := &tallies{byName: map[string]*tally{}, language: s.Language()}
 	sample := engine.Sample{Table: table.Summary}
 	var chosen []catalog.Column
-	if counts.documents {
-		profile.SampleSize = min(cmp.Or(size, s.Mongo.SampleSize), maxProfileRows)
+	if table.Inferred {
+		profile.SampleSize = min(cmp.Or(size, s.Limits().InferenceRows), maxProfileRows)
 		counts.wanted = columns
 	} else {
 		var err error
@@ -100,7 +100,7 @@ func ProfileTable(ctx context.Context, s *gate.Session, table *catalog.Table, co
 	default:
 		profile.Sampling = "first rows"
 	}
-	if counts.documents {
+	if table.Inferred {
 		profile.Fields, err = counts.paths(table)
 		return profile, err
 	}
@@ -122,36 +122,36 @@ func choose(all []catalog.Column, names []string) (chosen []catalog.Column, note
 	if len(names) > maxProfileColumns {
 		return nil, "", fault.New(fault.InvalidInput, "more than %d columns", maxProfileColumns).WithHint("Profile them in several calls.")
 	}
-	var known []string
-	for _, column := range all {
-		known = append(known, column.Name)
-	}
 	for _, name := range names {
-		i := slices.Index(known, name)
+		i := slices.IndexFunc(all, func(c catalog.Column) bool { return c.Name == name })
 		if i < 0 {
-			i = slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, name) })
+			i = slices.IndexFunc(all, func(c catalog.Column) bool { return strings.EqualFold(c.Name, name) })
 		}
 		if i < 0 {
-			return nil, "", unknownColumn(name, known)
+			return nil, "", unknownColumn(name, all)
 		}
-		if !slices.ContainsFunc(chosen, func(c catalog.Column) bool { return c.Name == known[i] }) {
+		if !slices.ContainsFunc(chosen, func(c catalog.Column) bool { return c.Name == all[i].Name }) {
 			chosen = append(chosen, all[i])
 		}
 	}
 	return chosen, "", nil
 }
 
-func unknownColumn(name string, known []string) error {
+func unknownColumn(name string, columns []catalog.Column) error {
+	known := make([]string, len(columns))
+	for i, column := range columns {
+		known[i] = column.Name
+	}
 	return fault.New(fault.InvalidInput, "unknown column: %s", name).WithHint("%s", fault.Suggest("columns", name, known))
 }
 
 // tallies is the sink of a profile.
 type tallies struct {
-	documents bool
-	wanted    []string // paths of documents; all if empty
-	columns   []engine.Column
-	byName    map[string]*tally
-	rows      int
+	language engine.Language
+	wanted   []string // paths; all if empty
+	columns  []engine.Column
+	byName   map[string]*tally
+	rows     int
 }
 
 func (t *tallies) Columns(columns []engine.Column) { t.columns = columns }
@@ -159,13 +159,44 @@ func (t *tallies) Columns(columns []engine.Column) { t.columns = columns }
 func (t *tallies) Row(row []value.Value) error {
 	t.rows++
 	for i, cell := range row {
-		if t.documents {
-			eachPath(t.columns[i].Name, cell, 0, t.addPath)
-		} else {
-			t.of(t.columns[i].Name).add(cell, cell)
-		}
+		t.language.Fields(t.columns[i].Name, cell, t.add)
 	}
 	return nil
+}
+
+// maxPaths bounds a profile of rows whose keys are data, such as maps from ids.
+const maxPaths = 500
+
+func (t *tallies) add(field engine.Field) {
+	unwanted := len(t.wanted) > 0 && !slices.Contains(t.wanted, field.Path)
+	if unwanted || t.byName[field.Path] == nil && len(t.byName) == maxPaths {
+		return
+	}
+	t.of(field.Path).add(field.Value, field.Key)
+	t.of(field.Path).types[field.Type]++
+}
+
+// paths sums up the columns of a table that does not declare them.
+func (t *tallies) paths(table *catalog.Table) ([]FieldProfile, error) {
+	names := t.wanted
+	if len(names) == 0 {
+		names = slices.Sorted(maps.Keys(t.byName))
+	}
+	fields := []FieldProfile{}
+	for _, name := range names {
+		counted := t.byName[name]
+		if counted == nil {
+			return nil, unknownColumn(name, table.Columns)
+		}
+		field := counted.summary(name, t.rows)
+		field.Types, field.TypeDrift = map[string]float64{}, new(len(counted.types) > 1)
+		field.Masked = slices.ContainsFunc(table.Columns, func(c catalog.Column) bool { return c.Name == name && c.Masked })
+		for kind, count := range counted.types {
+			field.Types[kind] = percent(count, t.rows)
+		}
+		fields = append(fields, field)
+	}
+	return fields, nil
 }
 
 func (t *tallies) of(name string) *tally {
@@ -205,7 +236,9 @@ func (t *tally) add(cell, key value.Value) {
 		t.seen[hash] = &Frequency{cell.Cut(maxShownValue), 1}
 	}
 	first := len(t.seen) == 1
-	if t.unordered = t.unordered || !isNumeric(key) && key.Kind() != value.KindText || !first && isNumeric(key) != isNumeric(t.low.key); t.unordered {
+	t.unordered = t.unordered || !key.IsNumeric() && key.Kind() != value.KindText ||
+		!first && key.IsNumeric() != t.low.key.IsNumeric()
+	if t.unordered {
 		return
 	}
 	if first || compare(key, t.low.key) < 0 {
@@ -216,13 +249,9 @@ func (t *tally) add(cell, key value.Value) {
 	}
 }
 
-func isNumeric(v value.Value) bool {
-	return v.Kind() == value.KindNumber || v.Kind() == value.KindDecimal
-}
-
 // compare orders numbers exactly, with NaN above the rest, and text by code point.
 func compare(a, b value.Value) int {
-	if !isNumeric(a) {
+	if !a.IsNumeric() {
 		return strings.Compare(a.String(), b.String())
 	}
 	rank := map[string]int{"-Infinity": -1, "Infinity": 1, "NaN": 2}

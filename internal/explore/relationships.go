@@ -7,153 +7,149 @@ import (
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/fault"
 	"readgate/internal/gate"
 )
 
-// tableID identifies a table.
-type tableID struct{ schema, name string }
-
-func source(key catalog.ForeignKey) tableID { return tableID{key.Schema, key.Table} }
-func target(key catalog.ForeignKey) tableID {
-	return tableID{key.References.Schema, key.References.Table}
-}
-
-// Describe details a table, with its foreign keys in both directions.
-func Describe(ctx context.Context, s *gate.Session, summary catalog.Summary) (*catalog.Table, error) {
-	keys, err := s.ForeignKeys(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return DescribeWith(ctx, s, summary, keys)
-}
-
-// DescribeWith is [Describe] for a caller that has all the foreign keys.
-func DescribeWith(ctx context.Context, s *gate.Session, summary catalog.Summary, keys []catalog.ForeignKey) (*catalog.Table, error) {
-	table, err := s.Describe(ctx, summary)
-	if err != nil {
-		return nil, err
-	}
-	self := tableID{summary.Schema, summary.Name}
-	table.ForeignKeys, table.Indexes = []catalog.ForeignKey{}, append([]catalog.Index{}, table.Indexes...)
-	for _, key := range keys {
-		if target(key) == self {
-			table.ReferencedBy = append(table.ReferencedBy, key)
-		}
-		if source(key) == self {
-			key.Schema, key.Table = "", ""
-			table.ForeignKeys = append(table.ForeignKeys, key)
-		}
-	}
-	return table, nil
+// Links is the answer to a question about relationships.
+type Links struct {
+	Note          string         `json:"note,omitempty"`
+	Join          string         `json:"join,omitempty"`
+	Relationships []Relationship `json:"relationships"`
 }
 
 // Relationship is a foreign key with its cardinality, seen from its own table.
 type Relationship struct {
-	catalog.ForeignKey
+	ForeignKey
 	Cardinality string `json:"cardinality"`
 }
 
-// Relationships returns those of the keys that pass keep.
-func Relationships(keys []catalog.ForeignKey, keep func(catalog.ForeignKey) bool) []Relationship {
-	found := []Relationship{}
-	for _, key := range keys {
-		switch {
-		case !keep(key):
-		case key.Unique:
-			found = append(found, Relationship{key, "one_to_one"})
-		default:
-			found = append(found, Relationship{key, "many_to_one"})
-		}
+// Relationships returns the join path from table to another, or else the foreign
+// keys of table, or else those of the schema, or else all.
+func Relationships(ctx context.Context, s *gate.Session, schema, table, to string) (Links, error) {
+	switch {
+	case table != "" && to != "":
+		return pathBetween(ctx, s, schema, table, to)
+	case table != "":
+		_, keys, err := s.Table(ctx, schema, table)
+		return linksOf(keys), err
+	case to != "":
+		return Links{}, fault.New(fault.InvalidInput, "to needs table").
+			WithHint("Name the table at which the join starts.")
 	}
-	return found
+	snapshot, err := s.Catalog(ctx, gate.Recent)
+	if err != nil {
+		return Links{}, err
+	}
+	keys := snapshot.ForeignKeys
+	if schema != "" {
+		schema, err = gate.FindSchema(snapshot, schema)
+		keys = slices.DeleteFunc(slices.Clone(keys), func(k catalog.ForeignKey) bool {
+			return k.From.Table.Schema != schema
+		})
+	}
+	return linksOf(keys), err
 }
 
-// Touches reports whether key starts or ends at table.
-func Touches(key catalog.ForeignKey, table catalog.Summary) bool {
-	id := tableID{table.Schema, table.Name}
-	return source(key) == id || target(key) == id
+func pathBetween(ctx context.Context, s *gate.Session, schema, table, to string) (Links, error) {
+	snapshot, err := s.Catalog(ctx, gate.Current)
+	if err != nil {
+		return Links{}, err
+	}
+	start, err := gate.FindTable(snapshot, schema, table)
+	if err != nil {
+		return Links{}, err
+	}
+	goal, err := gate.FindTable(snapshot, start.Schema, to)
+	if err != nil {
+		goal, err = gate.FindTable(snapshot, "", to)
+	}
+	if err != nil {
+		return Links{}, err
+	}
+	path := shortestPath(snapshot.ForeignKeys, start.ID, goal.ID)
+	links := linksOf(path)
+	if path == nil {
+		links.Note = "No foreign keys link these tables. Look for matching columns with search_schema."
+	} else {
+		links.Join = joinClause(path, start.ID, s.Language().Quote)
+	}
+	return links, nil
 }
 
-// JoinPath returns the fewest keys that lead from one table to another, in
-// either direction, and the FROM clause that follows them. The path is nil if
-// there is none.
-func JoinPath(keys []catalog.ForeignKey, from, to catalog.Summary, quote func(string) string) (path []catalog.ForeignKey, sql string) {
-	start, goal := tableID{from.Schema, from.Name}, tableID{to.Schema, to.Name}
-	touching := map[tableID][]catalog.ForeignKey{}
-	for _, key := range keys {
-		touching[source(key)] = append(touching[source(key)], key)
-		touching[target(key)] = append(touching[target(key)], key)
-	}
-	across := func(key catalog.ForeignKey, here tableID) tableID {
-		if source(key) == here {
-			return target(key)
+func linksOf(keys []catalog.ForeignKey) Links {
+	found := make([]Relationship, len(keys))
+	for i, key := range keys {
+		found[i] = Relationship{foreignKeyOf(key), "many_to_one"}
+		if key.Unique {
+			found[i].Cardinality = "one_to_one"
 		}
-		return source(key)
+	}
+	return Links{Relationships: found}
+}
+
+// KeysByTable lists each key under both of its tables.
+func KeysByTable(keys []catalog.ForeignKey) map[catalog.ID][]catalog.ForeignKey {
+	touching := map[catalog.ID][]catalog.ForeignKey{}
+	for _, key := range keys {
+		for _, id := range slices.Compact([]catalog.ID{key.From.Table, key.To.Table}) {
+			touching[id] = append(touching[id], key)
+		}
+	}
+	return touching
+}
+
+// ends returns a key's end at the table here, and its other end.
+func ends(key catalog.ForeignKey, here catalog.ID) (near, far catalog.End) {
+	if key.From.Table == here {
+		return key.From, key.To
+	}
+	return key.To, key.From
+}
+
+// shortestPath returns the fewest keys that lead from one table to another, in
+// either direction, or nil.
+func shortestPath(keys []catalog.ForeignKey, start, goal catalog.ID) (path []catalog.ForeignKey) {
+	touching := KeysByTable(keys)
+	if start == goal {
+		for _, key := range touching[start] {
+			if key.From.Table == key.To.Table {
+				return []catalog.ForeignKey{key}
+			}
+		}
+		return nil
 	}
 	// The search starts at the goal, so that following via walks forwards.
-	via := map[tableID]catalog.ForeignKey{goal: {}}
-	for queue := []tableID{goal}; len(queue) > 0; queue = queue[1:] {
+	via := map[catalog.ID]catalog.ForeignKey{goal: {}}
+	for queue := []catalog.ID{goal}; len(queue) > 0; queue = queue[1:] {
 		for _, key := range touching[queue[0]] {
-			next := across(key, queue[0])
-			if _, seen := via[next]; !seen {
-				via[next], queue = key, append(queue, next)
+			_, far := ends(key, queue[0])
+			if _, seen := via[far.Table]; !seen {
+				via[far.Table], queue = key, append(queue, far.Table)
 			}
 		}
 	}
-	if start == goal {
-		i := slices.IndexFunc(touching[start], func(key catalog.ForeignKey) bool { return source(key) == target(key) })
-		if i < 0 {
-			return nil, ""
-		}
-		via[start] = touching[start][i]
+	_, reached := via[start]
+	for here := start; reached && here != goal; {
+		_, far := ends(via[here], here)
+		path, here = append(path, via[here]), far.Table
 	}
-	if _, reached := via[start]; !reached {
-		return nil, ""
-	}
-	name := func(id tableID) string { return quote(id.schema) + "." + quote(id.name) }
-	sql = "FROM " + name(start) + " t1"
-	for here := start; here != goal || path == nil; here = across(via[here], here) {
-		key := via[here]
-		path = append(path, key)
-		near, far := key.Columns, key.References.Columns
-		if source(key) != here {
-			near, far = far, near
-		}
-		var conditions []string
-		for i := range min(len(near), len(far)) {
-			conditions = append(conditions, fmt.Sprintf("t%d.%s = t%d.%s", len(path)+1, quote(far[i]), len(path), quote(near[i])))
-		}
-		sql += fmt.Sprintf(" JOIN %s t%d ON %s", name(across(key, here)), len(path)+1, strings.Join(conditions, " AND "))
-	}
-	return path, sql
+	return path
 }
 
-// InDependencyOrder puts each table after those that it references, as far as
-// cycles allow, and views last.
-func InDependencyOrder(tables []catalog.Summary, keys []catalog.ForeignKey) (ordered []catalog.Summary) {
-	waiting, parents := map[tableID]catalog.Summary{}, map[tableID][]tableID{}
-	for _, table := range tables {
-		waiting[tableID{table.Schema, table.Name}] = table
-	}
-	for _, key := range keys {
-		parents[source(key)] = append(parents[source(key)], target(key))
-	}
-	var place func(tableID)
-	place = func(id tableID) {
-		if table, ok := waiting[id]; ok {
-			delete(waiting, id)
-			for _, parent := range parents[id] {
-				place(parent)
-			}
-			ordered = append(ordered, table)
+// joinClause writes the FROM clause that follows a path.
+func joinClause(path []catalog.ForeignKey, here catalog.ID, quote func(string) string) string {
+	name := func(id catalog.ID) string { return quote(id.Schema) + "." + quote(id.Name) }
+	sql := "FROM " + name(here) + " t1"
+	for hop, key := range path {
+		near, far := ends(key, here)
+		var conditions []string
+		for i := range min(len(near.Columns), len(far.Columns)) {
+			conditions = append(conditions,
+				fmt.Sprintf("t%d.%s = t%d.%s", hop+2, quote(far.Columns[i]), hop+1, quote(near.Columns[i])))
 		}
+		sql += fmt.Sprintf(" JOIN %s t%d ON %s", name(far.Table), hop+2, strings.Join(conditions, " AND "))
+		here = far.Table
 	}
-	for _, views := range []bool{false, true} {
-		for _, table := range tables {
-			if strings.HasSuffix(table.Type, catalog.TypeView) == views {
-				place(tableID{table.Schema, table.Name})
-			}
-		}
-	}
-	return ordered
+	return sql
 }

@@ -24,21 +24,23 @@ var growingType = regexp.MustCompile(`(?i)int(?:eger|\d*\b)|serial|num|decimal|d
 // The note says what the order leaves uncertain.
 func Newest(table *catalog.Table, n int) (sample engine.Sample, note string) {
 	sample = engine.Sample{Table: table.Summary, Rows: n}
-	if i := slices.IndexFunc(table.Fields, func(f catalog.Field) bool { return f.PK && !f.Masked }); i >= 0 && table.Type != catalog.TypeView {
-		sample.OrderBy = table.Fields[i].Name
-		return sample, ""
-	}
 	key := ""
 	for _, column := range table.Columns {
-		if column.PK && len(table.PrimaryKey) == 1 && !column.Masked && growingType.MatchString(column.Type) {
+		isKey := len(table.PrimaryKey) == 1 && table.PrimaryKey[0] == column.Name
+		if isKey && !column.Masked && (table.Inferred || growingType.MatchString(column.Type)) {
 			key = column.Name
 		}
 	}
+	if table.Inferred { // no column is sure to be in every row
+		sample.OrderBy = key
+		return sample, ""
+	}
 	column, found := recencyColumn(table)
 	large := table.RowEstimate != nil && *table.RowEstimate > sortWindow
-	indexed := column.PK && table.PrimaryKey[0] == column.Name || slices.ContainsFunc(table.Indexes, func(index catalog.Index) bool {
-		return len(index.Columns) > 0 && index.Columns[0] == column.Name && index.Predicate == "" && !index.Unordered
-	})
+	indexed := slices.Index(table.PrimaryKey, column.Name) == 0 ||
+		slices.ContainsFunc(table.Indexes, func(index catalog.Index) bool {
+			return slices.Index(index.Columns, column.Name) == 0 && index.Predicate == "" && !index.Unordered
+		})
 	switch {
 	case found && indexed && (large || !column.Nullable):
 		sample.OrderBy, sample.SkipNulls = column.Name, column.Nullable

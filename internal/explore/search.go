@@ -21,34 +21,36 @@ const maxListedComment = 200
 
 // Tables lists the tables of a schema whose names fit pattern. With no schema
 // it lists the default one, or all of them if that one is empty.
-func Tables(ctx context.Context, s *gate.Session, schema, pattern string) ([]catalog.Summary, error) {
-	var err error
-	explicit := schema != ""
-	if explicit {
-		schema, err = s.FindSchema(ctx, schema)
-	} else {
-		schema, err = s.DefaultSchema(ctx)
-	}
+func Tables(ctx context.Context, s *gate.Session, schema, pattern string) (listed []Summary, err error) {
+	names, err := s.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tables, err := s.Tables(ctx, schema)
-	if err == nil && len(tables) == 0 && !explicit {
-		tables, err = s.Tables(ctx, "")
-	}
-	if pattern = strings.ReplaceAll(pattern, "%", "*"); !strings.Contains(pattern, "*") {
-		pattern = "*" + pattern + "*"
-	}
-	tables = slices.DeleteFunc(tables, func(t catalog.Summary) bool { return !policy.Match(pattern, t.Name) })
-	slices.SortFunc(tables, func(a, b catalog.Summary) int {
-		return cmp.Or(strings.Compare(a.Schema, b.Schema), strings.Compare(a.Name, b.Name))
-	})
-	for i, table := range tables {
-		if tables[i].Comment = result.Clip(table.Comment, maxListedComment); table.Schema == schema {
-			tables[i].Schema = ""
+	home := names.DefaultSchema
+	if schema != "" {
+		if home, err = gate.FindSchema(names, schema); err != nil {
+			return nil, err
 		}
 	}
-	return tables, err
+	everywhere := schema == "" && !slices.ContainsFunc(names.Tables, func(t catalog.Table) bool { return t.Schema == home })
+	pattern = strings.ReplaceAll(pattern, "%", "*")
+	if !strings.Contains(pattern, "*") {
+		pattern = "*" + pattern + "*"
+	}
+	for _, table := range names.Tables {
+		if (everywhere || table.Schema == home) && policy.Match(pattern, table.Name) {
+			summary := summaryOf(table.Summary)
+			summary.Comment = result.Clip(table.Comment, maxListedComment)
+			if !everywhere {
+				summary.Schema = ""
+			}
+			listed = append(listed, summary)
+		}
+	}
+	slices.SortFunc(listed, func(a, b Summary) int {
+		return cmp.Or(strings.Compare(a.Schema, b.Schema), strings.Compare(a.Name, b.Name))
+	})
+	return listed, nil
 }
 
 // Match is one hit of a search. Name is that of a constraint or an index.
@@ -64,10 +66,7 @@ type Match struct {
 	score int
 }
 
-const (
-	kindTable      = "table"
-	maxSearchWords = 16
-)
+const maxSearchWords = 16
 
 // Search finds the tables and their parts in whose names or comments every
 // word of pattern occurs, best first.
@@ -76,51 +75,51 @@ func Search(ctx context.Context, s *gate.Session, schema, pattern string) (match
 	if len(terms) > maxSearchWords {
 		return nil, fault.New(fault.InvalidInput, "pattern has more than %d words", maxSearchWords).WithHint("Search for a few words of a name.")
 	}
-	if schema != "" {
-		if schema, err = s.FindSchema(ctx, schema); err != nil {
-			return nil, err
-		}
+	snapshot, err := s.Catalog(ctx, gate.Recent)
+	if err == nil && schema != "" {
+		schema, err = gate.FindSchema(snapshot, schema)
 	}
-	tables, err := s.Tables(ctx, schema)
 	if err != nil {
 		return nil, err
 	}
-	parts, err := s.Parts(ctx, schema)
-	if err != nil {
-		return nil, err
-	}
-	return rank(terms, tables, parts), nil
-}
-
-func rank(terms []string, tables []catalog.Summary, parts []catalog.Part) []Match {
-	matches := []Match{}
-	for _, table := range tables {
-		if score, ok := relevance(terms, table.Name, table.Schema, table.Comment); ok {
-			matches = append(matches, Match{
-				Schema: table.Schema, Table: table.Name, Type: table.Type, Kind: kindTable,
-				Comment: result.Clip(table.Comment, maxListedComment), score: score + 3,
-			})
+	matches = []Match{}
+	for i, table := range snapshot.Tables {
+		if schema == "" || table.Schema == schema {
+			matches = appendMatches(matches, terms, &snapshot.Tables[i])
 		}
-	}
-	for _, part := range parts {
-		score, ok := relevance(terms, part.Name, part.Table, part.Comment)
-		if !ok {
-			continue
-		}
-		match := Match{
-			Schema: part.Schema, Table: part.Table, Type: result.Clip(part.Type, maxListedComment), Kind: part.Kind,
-			Comment: result.Clip(part.Comment, maxListedComment), score: score,
-		}
-		if part.Kind == catalog.KindColumn {
-			match.Column = new(part.Name)
-		} else {
-			match.Name, match.score = part.Name, score/4
-		}
-		matches = append(matches, match)
 	}
 	slices.SortStableFunc(matches, func(a, b Match) int {
 		return cmp.Or(b.score-a.score, strings.Compare(a.Schema, b.Schema), strings.Compare(a.Table, b.Table))
 	})
+	return matches, nil
+}
+
+func appendMatches(matches []Match, terms []string, table *catalog.Table) []Match {
+	add := func(match Match, comment string) {
+		match.Schema, match.Table, match.Comment = table.Schema, table.Name, result.Clip(comment, maxListedComment)
+		matches = append(matches, match)
+	}
+	addNamed := func(kind, name, comment string) {
+		if score, ok := relevance(terms, name, table.Name, comment); ok {
+			add(Match{Kind: kind, Name: name, score: score / 4}, comment)
+		}
+	}
+	if score, ok := relevance(terms, table.Name, table.Schema, table.Comment); ok {
+		add(Match{Kind: "table", Type: table.Type, score: score + 3}, table.Comment)
+	}
+	for _, c := range table.Columns {
+		if score, ok := relevance(terms, c.Name, table.Name, c.Comment); ok {
+			add(Match{Kind: "column", Column: new(c.Name), Type: result.Clip(c.Type, maxListedComment), score: score}, c.Comment)
+		}
+	}
+	for _, constraint := range table.Constraints {
+		addNamed("constraint", constraint.Name, constraint.Comment)
+	}
+	for _, index := range table.Indexes {
+		if !index.Implied {
+			addNamed("index", index.Name, index.Comment)
+		}
+	}
 	return matches
 }
 

@@ -67,17 +67,12 @@ const suggestRows = 100
 // SuggestMasks proposes columns of a table by their names and by a sample of
 // their values. If the sample fails, it returns those by name with the error.
 func SuggestMasks(ctx context.Context, s *gate.Session, table *catalog.Table) (suggestions []Suggestion, err error) {
-	seen := &sightings{documents: s.TakesCommands(), values: map[string]int{}, hits: map[string]map[string]int{}}
+	seen := &sightings{language: s.Language(), values: map[string]int{}, hits: map[string]map[string]int{}}
 	_, _, err = s.Sample(ctx, engine.Sample{Table: table.Summary, Rows: suggestRows}, seen)
 	var names []string
 	for _, column := range table.Columns {
 		if !column.Masked {
 			names = append(names, column.Name)
-		}
-	}
-	for _, field := range table.Fields {
-		if !field.Masked {
-			names = append(names, field.Name)
 		}
 	}
 	byName := make([]*regexp.Regexp, len(sensitiveNames))
@@ -106,25 +101,21 @@ func SuggestMasks(ctx context.Context, s *gate.Session, table *catalog.Table) (s
 
 // sightings counts the values of each column that look sensitive.
 type sightings struct {
-	documents bool
-	columns   []engine.Column
-	values    map[string]int
-	hits      map[string]map[string]int
+	language engine.Language
+	columns  []engine.Column
+	values   map[string]int
+	hits     map[string]map[string]int
 }
 
 func (s *sightings) Columns(columns []engine.Column) { s.columns = columns }
 
 func (s *sightings) Row(row []value.Value) error {
 	for i, cell := range row {
-		if s.documents {
-			eachPath(s.columns[i].Name, cell, 0, func(path, kind string, cell, _ value.Value) {
-				if kind != "object" {
-					s.count(path, cell)
-				}
-			})
-		} else {
-			s.count(s.columns[i].Name, cell)
-		}
+		s.language.Fields(s.columns[i].Name, cell, func(field engine.Field) {
+			if field.Type != engine.TypeObject {
+				s.count(field.Path, field.Value)
+			}
+		})
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ const (
 	UnknownTable      Code = "unknown_table"
 	InvalidInput      Code = "invalid_input"
 	Audit             Code = "audit_error"
+	Output            Code = "output_error"
 	Internal          Code = "internal"
 )
 
@@ -33,6 +34,9 @@ const (
 	Unclassified    Cause = iota
 	Unreachable           // no session could be had
 	LoginFailed           // the server refused the credentials
+	Busy                  // no session became free in time
+	Cancelled             // by the caller
+	Lost                  // the connection broke after the statement was sent
 	TimedOut              // the server-side timeout fired
 	MissingTable          // Name is the table
 	MissingColumn         // Name is the column
@@ -60,6 +64,15 @@ func New(code Code, format string, args ...any) *Error {
 // NoConnection returns the error for a session that could not be had.
 func NoConnection(reason, hint string) error {
 	return &Error{Code: DB, Reason: "no connection: " + reason, Hint: hint, Cause: Unreachable}
+}
+
+// Unwritten returns the error for a result that its receiver could not take.
+// An *Error stays as it is.
+func Unwritten(err error) error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	return New(Output, "could not write the output: %v", err).WithHint("Check where it goes, and that there is room.")
 }
 
 // WithHint returns a copy of e that names the next step.

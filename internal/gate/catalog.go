@@ -1,250 +1,168 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
-	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/policy"
 )
 
-// The methods here are the catalog as the policy lets it be seen.
+// The methods here give the structure as the policy lets it be seen. What they
+// return may be shared with other calls, and must not be changed.
+
+// Freshness says how old a snapshot may be.
+type Freshness bool
+
+// The degrees of freshness.
+const (
+	Recent  Freshness = false // some seconds, unless the engine can cheaply tell a change
+	Current Freshness = true
+)
+
+// Catalog returns the whole structure.
+func (s *Session) Catalog(ctx context.Context, freshness Freshness) (*catalog.Snapshot, error) {
+	snapshot, err := s.handle.Catalog(ctx, freshness == Current)
+	if err != nil {
+		return nil, err
+	}
+	if _, checked := s.generation.patternsChecked.LoadOrStore(s.grant.Connection, true); !checked {
+		for _, pattern := range idlePatterns(s.grant.Rules, snapshot) {
+			s.options.Log.Warn("a policy pattern matches nothing; check its spelling",
+				"connection", s.grant.Connection, "pattern", pattern)
+		}
+	}
+	return s.visible(ctx, snapshot), nil
+}
+
+// Names returns the schemas and the tables' summaries, as they are now.
+func (s *Session) Names(ctx context.Context) (*catalog.Snapshot, error) {
+	names, err := s.handle.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.visible(ctx, names), nil
+}
+
+// Describe returns one table as it is now, with the foreign keys from it and to it.
+func (s *Session) Describe(ctx context.Context, id catalog.ID) (*catalog.Table, []catalog.ForeignKey, error) {
+	if s.grant.Rules.Hides(id.Schema, id.Name) {
+		return nil, nil, errNoTable(id)
+	}
+	snapshot, err := s.db.Catalog(ctx, catalog.Scope{Table: id})
+	if err != nil {
+		return nil, nil, err
+	}
+	snapshot = s.visible(ctx, snapshot)
+	i := slices.IndexFunc(snapshot.Tables, func(table catalog.Table) bool { return table.ID == id })
+	if i < 0 {
+		return nil, nil, errNoTable(id)
+	}
+	return &snapshot.Tables[i], snapshot.ForeignKeys, nil
+}
+
+func errNoTable(id catalog.ID) error {
+	return fault.New(fault.UnknownTable, "%s", id.Name).WithHint("Use the tables that list_tables shows.")
+}
+
+// Table is Describe for a name as a caller writes it; see [FindTable]. A name
+// that is spelt exactly spares it the list of all tables.
+func (s *Session) Table(ctx context.Context, schema, name string) (*catalog.Table, []catalog.ForeignKey, error) {
+	if last := s.handle.LastNames(); last != nil {
+		home := catalog.ID{Schema: cmp.Or(schema, last.DefaultSchema), Name: name}
+		i := slices.IndexFunc(last.Tables, func(table catalog.Table) bool { return table.ID == home })
+		if i < 0 && schema == "" && strings.Contains(name, ".") {
+			i = slices.IndexFunc(last.Tables, func(table catalog.Table) bool { return table.String() == name })
+		}
+		if i >= 0 {
+			if table, keys, err := s.Describe(ctx, last.Tables[i].ID); !fault.Is(err, fault.UnknownTable) {
+				return table, keys, err
+			}
+		}
+	}
+	names, err := s.Names(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := FindTable(names, schema, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return s.Describe(ctx, found.ID)
+}
 
 // Databases lists the databases on the server.
 func (s *Session) Databases(ctx context.Context) ([]string, error) {
 	databases, err := s.db.Databases(ctx)
-	return slices.DeleteFunc(databases, s.rules.HidesSchema), err
+	return slices.DeleteFunc(databases, s.grant.Rules.HidesSchema), err
 }
 
-// Schemas lists the schemas that the account can use.
-func (s *Session) Schemas(ctx context.Context) ([]string, error) {
-	schemas, err := s.db.Schemas(ctx)
-	return slices.DeleteFunc(schemas, s.rules.HidesSchema), err
-}
-
-// DefaultSchema returns the schema in which unqualified names resolve.
-func (s *Session) DefaultSchema(ctx context.Context) (string, error) { return s.db.DefaultSchema(ctx) }
-
-// FindSchema returns a schema's name as the catalog spells it.
-func (s *Session) FindSchema(ctx context.Context, name string) (string, error) {
-	schemas, err := s.Schemas(ctx)
-	if err != nil {
-		return "", err
-	}
-	if found := named(schemas, name, func(schema string) string { return schema }); len(found) == 1 {
-		return found[0], nil
-	}
-	return "", fault.New(fault.InvalidInput, "unknown schema: %s", name).WithHint("%s", fault.Suggest("schemas", name, schemas))
-}
-
-// Tables lists the tables of a schema, or of all if schema is empty.
-func (s *Session) Tables(ctx context.Context, schema string) ([]catalog.Summary, error) {
-	s.warnOfIdlePatterns(ctx)
-	tables, err := s.db.Tables(ctx, schema)
-	return slices.DeleteFunc(tables, func(t catalog.Summary) bool { return s.rules.Hides(t.Schema, t.Name) }), err
-}
-
-// FindTable resolves a name, which may be schema.table, quoted, or in the wrong
-// letter case. Without a schema it prefers the default one.
-func (s *Session) FindTable(ctx context.Context, schema, name string) (catalog.Summary, error) {
-	all, err := s.Tables(ctx, "")
-	if err != nil {
-		return catalog.Summary{}, err
-	}
-	tables := all
-	if schema != "" {
-		tables = named(all, schema, func(t catalog.Summary) string { return t.Schema })
-	}
-	var found []catalog.Summary
-	for _, spelling := range []string{name, unquote.Replace(name)} {
-		if len(found) == 0 {
-			found = named(tables, spelling, func(t catalog.Summary) string { return t.Name })
-		}
-		if len(found) == 0 {
-			found = named(all, spelling, func(t catalog.Summary) string { return t.Schema + "." + t.Name })
-		}
-	}
-	if len(found) > 1 {
-		home, err := s.DefaultSchema(ctx)
-		if err != nil {
-			return catalog.Summary{}, err
-		}
-		if atHome := named(found, home, func(t catalog.Summary) string { return t.Schema }); len(atHome) > 0 {
-			found = atHome
-		}
-	}
-	switch len(found) {
-	case 1:
-		return found[0], nil
-	case 0:
-		return catalog.Summary{}, fault.New(fault.UnknownTable, "%s", name).WithHint("%s", s.suggestTables(ctx, name, all))
-	}
-	return catalog.Summary{}, fault.New(fault.UnknownTable, "%s is ambiguous", name).WithHint("%s", s.suggestTables(ctx, name, found))
-}
-
-var unquote = strings.NewReplacer(`"`, "", "`", "", "[", "", "]", "")
-
-// named returns the items called name, or failing that, called so in any case.
-func named[T any](items []T, name string, nameOf func(T) string) []T {
-	var exact, folded []T
-	for _, item := range items {
-		switch own := nameOf(item); {
-		case own == name:
-			exact = append(exact, item)
-		case strings.EqualFold(own, name):
-			folded = append(folded, item)
-		}
-	}
-	if exact != nil {
-		return exact
-	}
-	return folded
-}
-
-// Describe details a table, without its foreign keys.
-func (s *Session) Describe(ctx context.Context, summary catalog.Summary) (*catalog.Table, error) {
-	table, err := s.db.Describe(ctx, summary)
-	if err != nil {
-		return nil, err
-	}
-	var names, expressions []string
-	var masked []bool
-	for _, column := range table.Columns {
-		names, expressions = append(names, column.Name), append(expressions, column.Generated)
-		masked = append(masked, s.rules.Masks(table.Schema, table.Name, column.Name))
-	}
-	policy.Spread(names, expressions, masked)
-	for i := range table.Columns {
-		column := &table.Columns[i]
-		column.PK = slices.Contains(table.PrimaryKey, column.Name)
-		if column.Masked = masked[i]; column.Masked {
-			column.Default, column.Enum = nil, nil
-		}
-	}
-	if table.Fields = s.withoutMaskedDetail(summary, table.Fields); s.sampleIsWithheld(ctx, summary) {
-		table.Fields = nil
-	}
-	return table, nil
-}
-
-// sampleIsWithheld reports whether a view's fields come from documents that the
-// policy would not let a query read.
-func (s *Session) sampleIsWithheld(ctx context.Context, table catalog.Summary) bool {
-	if s.rules == nil || !s.TakesCommands() || table.Type != catalog.TypeView {
-		return false
-	}
-	_, _, err := s.approveSample(ctx, engine.Sample{Table: table, Rows: 1})
-	return err != nil
-}
-
-// withoutMaskedDetail drops what a sample of documents shows of masked values:
-// their types, and the names of the fields inside them.
-func (s *Session) withoutMaskedDetail(table catalog.Summary, fields []catalog.Field) (visible []catalog.Field) {
-	for _, field := range fields {
-		if s.insideMask(table.Schema, table.Name, field.Name) {
-			continue
-		}
-		if s.rules.Masks(table.Schema, table.Name, field.Name) {
-			field.Masked, field.Types, field.TypeDrift = true, []string{"string"}, false
-		}
-		visible = append(visible, field)
-	}
-	return visible
-}
-
-func (s *Session) insideMask(schema, table, path string) bool {
-	dot := strings.LastIndexByte(path, '.')
-	return dot > 0 && s.TakesCommands() && s.rules.Masks(schema, table, path[:dot])
-}
-
-// DDL returns the statements that rebuild a table.
+// DDL returns the statements that rebuild a table, unless they name a hidden one.
 func (s *Session) DDL(ctx context.Context, table catalog.Summary) (string, error) {
-	ddl, err := s.db.DDL(ctx, table)
-	if err != nil || !s.rules.Hiding() {
-		return ddl, err
+	if s.grant.Rules.Hides(table.Schema, table.Name) {
+		return "", errNoTable(table.ID)
 	}
-	all, err := s.db.Tables(ctx, "")
+	ddl, err := s.db.DDL(ctx, table)
 	if err != nil {
 		return "", err
 	}
-	for _, other := range all {
+	hidden, err := s.hiddenTables(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, other := range hidden {
 		// Its own name stands there anyway, so a namesake counts by its schema.
 		tell := other.Name
 		if strings.EqualFold(tell, table.Name) {
 			tell = other.Schema
 		}
-		if s.rules.Hides(other.Schema, other.Name) && policy.Mentions(ddl, tell) {
+		if policy.Mentions(ddl, tell) {
 			return "", policy.Refuse("the definition of "+table.Name+" is not available", "Use describe_table.")
 		}
 	}
 	return ddl, nil
 }
 
-// ForeignKeys lists every foreign key between visible tables.
-func (s *Session) ForeignKeys(ctx context.Context) ([]catalog.ForeignKey, error) {
-	keys, err := s.db.ForeignKeys(ctx)
-	return slices.DeleteFunc(keys, func(k catalog.ForeignKey) bool {
-		return s.rules.Hides(k.Schema, k.Table) || s.rules.Hides(k.References.Schema, k.References.Table)
-	}), err
-}
-
-// Parts lists the columns, constraints and indexes of a schema, or of all.
-func (s *Session) Parts(ctx context.Context, schema string) ([]catalog.Part, error) {
-	parts, err := s.db.Parts(ctx, schema)
-	if s.rules == nil || err != nil {
-		return parts, err
+// hiddenTables asks the database, once in a call, since the policy trusts no cache.
+func (s *Session) hiddenTables(ctx context.Context) ([]catalog.ID, error) {
+	if s.hidden != nil || !s.grant.Rules.Hiding() {
+		return s.hidden, nil
 	}
-	withheld := map[string]bool{}
-	if s.TakesCommands() {
-		tables, err := s.db.Tables(ctx, schema)
-		if err != nil {
-			return nil, err
-		}
-		for _, table := range tables {
-			withheld[table.Name] = s.sampleIsWithheld(ctx, table)
-		}
-	}
-	parts = slices.DeleteFunc(parts, func(p catalog.Part) bool {
-		return withheld[p.Table] || s.rules.Hides(p.Schema, p.Table) || p.Kind == catalog.KindColumn && s.insideMask(p.Schema, p.Table, p.Name)
-	})
-	for i, part := range parts {
-		if s.TakesCommands() && part.Kind == catalog.KindColumn && s.rules.Masks(part.Schema, part.Table, part.Name) {
-			parts[i].Type = "string"
-		}
-	}
-	return parts, err
-}
-
-// IdlePatterns returns the policy's patterns that match nothing.
-func (s *Session) IdlePatterns(ctx context.Context) (idle []string, err error) {
-	if s.rules == nil {
-		return nil, nil
-	}
-	parts, err := s.db.Parts(ctx, "")
+	names, err := s.db.Catalog(ctx, catalog.Scope{NamesOnly: true})
 	if err != nil {
 		return nil, err
 	}
-	for pattern, alone := range s.rules.Each {
-		if !slices.ContainsFunc(parts, func(p catalog.Part) bool {
-			return alone.Hides(p.Schema, p.Table) || p.Kind == catalog.KindColumn && alone.Masks(p.Schema, p.Table, p.Name)
+	s.hidden = []catalog.ID{}
+	for _, table := range names.Tables {
+		if s.grant.Rules.Hides(table.Schema, table.Name) {
+			s.hidden = append(s.hidden, table.ID)
+		}
+	}
+	return s.hidden, nil
+}
+
+// IdlePatterns returns the policy's patterns that match nothing.
+func (s *Session) IdlePatterns(ctx context.Context) ([]string, error) {
+	if s.grant.Rules == nil {
+		return nil, nil
+	}
+	snapshot, err := s.handle.Catalog(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	return idlePatterns(s.grant.Rules, snapshot), nil
+}
+
+func idlePatterns(rules *policy.Rules, snapshot *catalog.Snapshot) (idle []string) {
+	for pattern, alone := range rules.Each {
+		if !slices.ContainsFunc(snapshot.Tables, func(table catalog.Table) bool {
+			return alone.Hides(table.Schema, table.Name) || maskedColumns(alone, table) != nil
 		}) {
 			idle = append(idle, pattern)
 		}
 	}
-	return idle, nil
-}
-
-// warnOfIdlePatterns does so once, at the first use that reaches the database.
-func (s *Session) warnOfIdlePatterns(ctx context.Context) {
-	if s.rules == nil || s.policyChecked.Swap(true) {
-		return
-	}
-	idle, err := s.IdlePatterns(ctx)
-	s.policyChecked.Store(err == nil || ctx.Err() != nil)
-	for _, pattern := range idle {
-		s.log.Warn("a policy pattern matches nothing; check its spelling", "pattern", pattern)
-	}
+	return idle
 }

@@ -1,29 +1,33 @@
-// Package gate is the one path from a request to a database: guard, policy,
-// rate limit, cost, execution and audit. Nothing else holds a connection.
+// Package gate is the one path from a request to a database. For each call it
+// joins a source with the caller's grant, and applies the guard, the policy, the
+// rate limit, the cost guard and the audit log.
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"readgate/internal/access"
 	"readgate/internal/audit"
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/limit"
+	"readgate/internal/source"
 )
 
 // Gate serves the configured connections. It is safe for concurrent use.
 type Gate struct {
 	options  Options
-	current  atomic.Pointer[generation]
 	retiring sync.WaitGroup
+
+	mu      sync.RWMutex
+	current *generation
+	closed  bool
 }
 
 // Options holds what a Gate needs besides its configuration.
@@ -39,14 +43,8 @@ type Options struct {
 	Observe func(record audit.Record, code fault.Code, elapsed time.Duration)
 }
 
-// Caller is who is asking. The zero Caller may use every connection.
-type Caller struct {
-	Name            string
-	Subject         string // the person, where an identity stands for several
-	Restricted      bool   // it may use only Connections; the others do not exist for it
-	Connections     []string
-	RateLimitPerMin int // 0 for none of its own
-}
+// Caller is who is asking.
+type Caller = access.Caller
 
 // Call describes one call for the audit log.
 type Call struct {
@@ -61,97 +59,73 @@ type Call struct {
 // the audit line. If it returns an error, a *fault.Error, whatever work
 // produced must be withheld.
 func (g *Gate) Do(ctx context.Context, call Call, work func(context.Context, *Session) error) error {
-	current := g.enter()
-	defer current.calls.RUnlock()
-	session := &Session{gate: current, call: call}
-	return g.audited(session, func() (err error) {
-		if session.connection, err = current.find(call); err != nil {
-			return err
+	return g.audited(call, func(s *Session, unknownConnection error) error {
+		if unknownConnection != nil {
+			return unknownConnection
 		}
-		return session.run(ctx, work)
+		return s.run(ctx, work)
 	})
 }
 
-// Note is Do for a call that needs no database.
-func (g *Gate) Note(call Call, work func() error) error {
+// DoLocal is Do for a call that needs no database.
+func (g *Gate) DoLocal(call Call, work func() error) error {
+	return g.audited(call, func(*Session, error) error { return work() })
+}
+
+func (g *Gate) audited(call Call, work func(s *Session, unknownConnection error) error) error {
 	current := g.enter()
-	defer current.calls.RUnlock()
-	session := &Session{gate: current, call: call}
-	session.connection, _ = current.find(call) // if there is one, it knows how to redact
-	return g.audited(session, work)
+	if current == nil {
+		return fault.New(fault.Internal, "the server is shutting down").WithHint("Try again when it has restarted.")
+	}
+	defer current.calls.Done()
+	grant, unknownConnection := current.access.Find(call.Caller, call.Connection)
+	s := &Session{
+		options: &g.options, generation: current, call: call, grant: grant,
+		source: current.sources[grant.Connection], start: time.Now(),
+	}
+	return s.finish(g.Recover(func() error { return work(s, unknownConnection) }))
 }
 
-func (g *Gate) audited(session *Session, work func() error) error {
-	start := time.Now()
-	failure := g.recovering(work)
-	elapsed := time.Since(start)
-	record := session.record(failure, elapsed)
-	if err := session.gate.audit.Write(record); err != nil {
-		g.options.Log.Error("the audit log cannot be written", "error", err)
-		failure = fault.New(fault.Audit, "the call could not be recorded, so its result is withheld").
-			WithHint("Tell the user: the audit file must be writable, on a disk with room.")
-	}
-	if g.options.Observe != nil {
-		if session.connection == nil {
-			record.Connection = "" // the caller's own text
-		}
-		g.options.Observe(record, cmp.Or(failure, &fault.Error{}).Code, elapsed)
-	}
-	if failure != nil {
-		return failure
-	}
-	return nil
-}
-
-func (g *Gate) recovering(work func() error) (failure *fault.Error) {
+// Recover runs work, and turns a panic into an error that holds none of its data.
+func (g *Gate) Recover(work func() error) (err error) {
 	defer func() {
 		if recover() != nil {
 			// The panic's value may hold data; the stack does not.
 			g.options.Log.Error("a call panicked", "stack", string(debug.Stack()))
-			failure = fault.New(fault.Internal, "the call failed unexpectedly").
+			err = fault.New(fault.Internal, "the call failed unexpectedly").
 				WithHint("Try another form of the request. The server's log has the details for a bug report.")
 		}
 	}()
-	if err := work(); err != nil {
-		return fault.From(err)
-	}
-	return nil
+	return work()
 }
 
-// run holds one of the connection's slots for the length of work.
+// run holds one of the source's slots for the length of work.
 func (s *Session) run(ctx context.Context, work func(context.Context, *Session) error) error {
-	ctx, cancel := context.WithTimeout(ctx, s.Timeout())
+	ctx, cancel := context.WithTimeout(ctx, s.grant.Limits.Timeout)
 	defer cancel()
-	select {
-	case s.slots <- struct{}{}:
-		defer func() { <-s.slots }()
-	case <-ctx.Done():
-		if errors.Is(ctx.Err(), context.Canceled) {
-			return errCancelled
-		}
-		return fault.New(fault.DB, "timeout: all %d sessions of this connection stayed busy", cap(s.slots)).
-			WithHint("Wait for the running calls to finish, then try again.")
+	if err := s.source.Slots.Take(ctx); errors.Is(err, context.Canceled) {
+		return errCancelled
+	} else if err != nil {
+		return s.errBusy()
 	}
-	attempt := func() error {
-		opened, err := s.acquire(ctx)
-		if err != nil {
-			return err
+	defer s.source.Slots.Give()
+	s.queued = time.Since(s.start)
+
+	attempt := func(handle *source.Handle) *fault.Error {
+		s.handle, s.db = handle, handle.DB
+		if err := work(ctx, s); err != nil {
+			return s.explainFailure(ctx, err)
 		}
-		defer opened.release()
-		s.db = opened.db
-		if err = work(ctx, s); err == nil {
-			return nil
-		}
-		failure := opened.scrub(s.clarify(ctx, err))
-		if failure.Cause == fault.LoginFailed {
-			s.retire(opened)
-		}
-		return failure
+		return nil
 	}
-	err := attempt()
-	if err != nil && fault.From(err).Cause == fault.LoginFailed && s.hasFreshSecret() && s.rows == 0 {
-		err = attempt()
+	failure := s.source.Use(ctx, attempt)
+	if failure != nil && failure.Cause == fault.LoginFailed && s.source.HasFreshSecret() && !s.hasRun {
+		failure = s.source.Use(ctx, attempt)
 	}
-	s.noteOutcome(err)
-	return err
+	if failure == nil {
+		s.source.Observe(nil)
+		return nil
+	}
+	s.source.Observe(failure)
+	return failure
 }

@@ -73,7 +73,7 @@ func TestGlobalRateLimitSpansConnections(t *testing.T) {
 func TestAPanicFailsOneCall(t *testing.T) {
 	s := start(t, func(_ *config.Config, c *config.Connection) { c.MaxConnections = 1 })
 	err := s.Gate.Do(t.Context(), gate.Call{}, func(ctx context.Context, session *gate.Session) error {
-		_, err := session.Query(ctx, gate.Query{SQL: "SELECT 1"}, panicking{})
+		_, err := session.Query(ctx, gate.Query{Input: engine.Input{SQL: "SELECT 1"}}, panicking{})
 		return err
 	})
 	if _, records := s.Audit(); !fault.Is(err, fault.Internal) || strings.Contains(err.Error(), "hush") || records[0].Status != "failed" {
@@ -116,7 +116,7 @@ func TestReloadLetsRunningCallsFinish(t *testing.T) {
 		}
 		s.WantRows("SELECT 1", "[[1]]", args{"connection": "new"})
 		s.WantError("SELECT 1", "unknown_connection", args{"connection": "db"})
-		_, err := session.Query(ctx, gate.Query{SQL: "SELECT 1"}, result.NewPage(1000))
+		_, err := session.Query(ctx, gate.Query{Input: engine.Input{SQL: "SELECT 1"}}, result.NewPage(1000))
 		return err
 	}); err != nil {
 		t.Error(err)

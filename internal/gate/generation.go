@@ -2,27 +2,25 @@ package gate
 
 import (
 	"errors"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"readgate/internal/access"
 	"readgate/internal/audit"
 	"readgate/internal/config"
-	"readgate/internal/connstr"
-	"readgate/internal/fault"
 	"readgate/internal/limit"
+	"readgate/internal/source"
 )
 
 // generation is one configuration in service. A call keeps the one that it
 // started with.
 type generation struct {
-	config      *config.Config
-	limiter     limit.Limiter
-	audit       *audit.Log
-	connections []*connection
-	// calls is read-locked by each call, and locked for good by close.
-	calls sync.RWMutex
+	access  *access.List
+	sources map[string]*source.Source
+	audit   *audit.Log
+	calls   sync.WaitGroup
+	// patternsChecked holds the connections whose policy was compared with the catalog.
+	patternsChecked sync.Map
 }
 
 // New returns a Gate. It connects to nothing.
@@ -34,31 +32,38 @@ func New(cfg *config.Config, options Options) (*Gate, error) {
 	return g, g.Reload(cfg)
 }
 
-// Reload serves new calls by cfg, and lets the running ones finish. With an
-// error nothing changes.
+// Reload serves new calls by cfg, and lets the running ones finish. A database
+// whose settings are unchanged keeps its sessions. With an error nothing changes.
 func (g *Gate) Reload(cfg *config.Config) error {
-	location, err := time.LoadLocation(cfg.Audit.Timezone)
+	grants, err := access.New(cfg)
 	if err != nil {
 		return err
 	}
-	log := audit.Options{
-		Path: cfg.Audit.Path, RotateBytes: int64(cfg.Audit.RotateMB * (1 << 20)), Location: location,
-		Retention: time.Duration(cfg.Audit.RetentionDays) * 24 * time.Hour, Lazy: cfg.Audit.Sync == "interval",
+	log, err := g.auditOptions(cfg.Audit)
+	if err != nil {
+		return err
 	}
-	if cfg.Audit.Path == config.AuditToStdout {
-		if log.Stream = g.options.Stdout; log.Stream == nil {
-			return errors.New("audit.path: stdout needs --http, since MCP itself uses standard output otherwise; name a file")
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return errors.New("the server is shutting down")
+	}
+	old := g.current
+	g.current = &generation{access: grants, sources: map[string]*source.Source{}, audit: audit.New(log)}
+	for _, c := range cfg.Connections {
+		var previous *source.Source
+		if old != nil {
+			previous = old.sources[c.Name]
+		}
+		log := g.options.Log.With("connection", c.Name)
+		next := source.New(c, previous, g.options.Drivers, log)
+		g.current.sources[c.Name] = next
+		if costGuardIdle(c.MaxRowsEstimate, next) {
+			log.Warn("max_rows_estimate has no effect, because this engine cannot estimate rows",
+				"dialect", next.Driver.Name)
 		}
 	}
-	next := &generation{config: cfg, limiter: g.options.Limiter, audit: audit.New(log)}
-	for _, settings := range cfg.Connections {
-		c, err := newConnection(settings, g.options)
-		if err != nil {
-			return err
-		}
-		next.connections = append(next.connections, c)
-	}
-	if old := g.current.Swap(next); old != nil {
+	if old != nil {
 		g.retiring.Go(func() {
 			if err := old.close(); err != nil {
 				g.options.Log.Error("the audit log cannot be flushed", "error", err)
@@ -68,69 +73,67 @@ func (g *Gate) Reload(cfg *config.Config) error {
 	return nil
 }
 
+func (g *Gate) auditOptions(settings config.Audit) (audit.Options, error) {
+	location, err := time.LoadLocation(settings.Timezone)
+	options := audit.Options{
+		Path: settings.Path, RotateBytes: int64(settings.RotateMB * (1 << 20)), Location: location, Log: g.options.Log,
+		Retention: time.Duration(settings.RetentionDays) * 24 * time.Hour, Lazy: settings.Sync == "interval",
+	}
+	if settings.Path == config.AuditToStdout {
+		options.Stream = g.options.Stdout
+		if options.Stream == nil {
+			err = errors.New("audit.path: stdout needs --http, since MCP itself uses standard output otherwise; " +
+				"name a file")
+		}
+	}
+	return options, err
+}
+
+func costGuardIdle(maxRowsEstimate int64, s *source.Source) bool {
+	return maxRowsEstimate > 0 && s.Driver.Name != "" && !s.Driver.Estimates
+}
+
 // Close waits for the running calls, ends every database session and flushes
-// the audit log. No call may start afterwards.
+// the audit log. Later calls fail.
 func (g *Gate) Close() error {
+	g.mu.Lock()
+	already := g.closed
+	g.closed = true
+	g.mu.Unlock()
+	if already {
+		return nil
+	}
 	g.retiring.Wait()
-	return g.current.Load().close()
+	return g.current.close()
 }
 
 func (g *generation) close() error {
-	g.calls.Lock()
-	for _, c := range g.connections {
-		c.close()
+	g.calls.Wait()
+	for _, s := range g.sources {
+		s.Close()
 	}
 	return g.audit.Close()
 }
 
-// enter returns the current generation, read-locked.
+// enter counts a call in the current generation. It returns nil after Close.
 func (g *Gate) enter() *generation {
-	for {
-		current := g.current.Load()
-		if current.calls.TryRLock() {
-			return current
-		}
-		time.Sleep(time.Millisecond) // it has just been replaced
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	if g.closed {
+		return nil
 	}
+	g.current.calls.Add(1)
+	return g.current
 }
 
-func (g *generation) visible(caller Caller) []*connection {
-	if !caller.Restricted {
-		return g.connections
-	}
-	return slices.DeleteFunc(slices.Clone(g.connections), func(c *connection) bool {
-		return !slices.Contains(caller.Connections, c.Name)
-	})
+func (g *Gate) latest() *generation {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.current
 }
 
-// ErrNothingConfigured answers every call to a server without connections.
-var ErrNothingConfigured = fault.New(fault.UnknownConnection, "no database is configured").
-	WithHint("Ask the user to run `readgate add`, or to start the server with --db PATH_OR_URL.")
-
-func (g *generation) find(call Call) (*connection, error) {
-	visible := g.visible(call.Caller)
-	var names []string
-	var similar []*connection
-	for _, c := range visible {
-		if c.Name == call.Connection || call.Connection == "" && len(visible) == 1 {
-			return c, nil
-		}
-		if names = append(names, c.Name); strings.EqualFold(c.Name, call.Connection) {
-			similar = append(similar, c)
-		}
-	}
-	switch {
-	case len(similar) == 1:
-		return similar[0], nil
-	case len(visible) == 0:
-		return nil, ErrNothingConfigured
-	case call.Connection == "":
-		return nil, fault.New(fault.InvalidInput, "connection is required").
-			WithHint("Name one of: %s.", strings.Join(names[:min(len(names), 20)], ", "))
-	}
-	return nil, fault.New(fault.UnknownConnection, "%s", connstr.Conceal(call.Connection)).
-		WithHint("%s", fault.Suggest("connections", call.Connection, names))
-}
+// Healthy reports whether calls can be recorded.
+func (g *Gate) Healthy() bool { return g.latest().audit.Healthy() }
 
 // Status is what may be told about a connection. It has no URL and no path.
 type Status struct {
@@ -148,17 +151,15 @@ type Status struct {
 
 // Connections lists the caller's connections in the order of the configuration.
 func (g *Gate) Connections(caller Caller) []Status {
-	statuses := []Status{}
-	for _, c := range g.current.Load().visible(caller) {
+	current, statuses := g.latest(), []Status{}
+	for _, grant := range current.access.Of(caller) {
+		s := current.sources[grant.Connection]
 		status := Status{
-			Name: c.Name, Dialect: c.driver.Name, Description: c.Description, Status: "not_connected",
-			Busy: len(c.slots), Slots: cap(c.slots), ResultBytes: c.MaxResultBytes, Local: c.local, CostGuardIdle: c.costGuardIdle(),
+			Name: grant.Connection, Dialect: s.Driver.Name, Description: grant.Description,
+			Busy: s.Slots.Busy(), Slots: s.Slots.Size(), ResultBytes: grant.Limits.ResultBytes,
+			Local: s.Local, CostGuardIdle: costGuardIdle(grant.Limits.RowsEstimate, s),
 		}
-		if cause := c.lastSeen.Load(); cause != nil {
-			if status.Status, status.Cause = "up", *cause; *cause != "" {
-				status.Status = "down"
-			}
-		}
+		status.Status, status.Cause = s.Status()
 		statuses = append(statuses, status)
 	}
 	return statuses

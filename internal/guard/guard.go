@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"readgate/internal/fault"
 	"readgate/internal/sqlscan"
@@ -36,8 +37,9 @@ type Statement struct {
 type Request struct {
 	Text      string
 	Params    json.RawMessage
-	MaxLength int // of Text, in bytes
-	MaxRows   int // the most rows that the caller will read
+	MaxLength int        // of Text, in bytes
+	MaxRows   int        // the most rows that the caller will read
+	Refusal   fault.Code // for a text past MaxLength
 	// Rewrite, if set, may replace a statement that the judge has passed. The
 	// new text is scanned and judged afresh.
 	Rewrite func(context.Context, Statement) (string, error)
@@ -77,7 +79,8 @@ func Approve(ctx context.Context, judge Judge, request Request) (Read, error) {
 	}
 	verdict := judge.Judge(ctx, statement)
 	if request.Rewrite != nil && (verdict == nil || isComplaint(verdict)) {
-		// The policy speaks first: a complaint could describe a hidden table.
+		// Run the policy even if compiling failed: the database's error might name a
+		// hidden table's columns.
 		text, err := request.Rewrite(ctx, statement)
 		if err != nil {
 			return Read{}, err
@@ -96,7 +99,8 @@ func Approve(ctx context.Context, judge Judge, request Request) (Read, error) {
 // or types while the judge had it compiled.
 func isComplaint(err error) bool {
 	failure := fault.From(err)
-	return failure.Code == fault.DB && failure.Cause != fault.Unreachable && failure.Cause != fault.LoginFailed
+	return failure.Code == fault.DB &&
+		!slices.Contains([]fault.Cause{fault.Unreachable, fault.LoginFailed, fault.Lost}, failure.Cause)
 }
 
 // replace gives the statement a new text, and judges that.
@@ -110,11 +114,8 @@ func (s *Statement) replace(ctx context.Context, judge Judge, text string) error
 func prepare(syntax *sqlscan.Dialect, request Request) (Statement, error) {
 	statement := Statement{Syntax: syntax}
 	if len(request.Text) > request.MaxLength {
-		code := fault.SQLGuard
-		if syntax == nil {
-			code = fault.MongoGuard
-		}
-		return statement, fault.New(code, "query_too_long: %d bytes, and the limit is %d", len(request.Text), request.MaxLength).
+		return statement, fault.New(request.Refusal, "query_too_long: %d bytes, and the limit is %d",
+			len(request.Text), request.MaxLength).
 			WithHint("Shorten the query, or pass long values in params.")
 	}
 	if err := statement.setText(request.Text); err != nil || syntax == nil {

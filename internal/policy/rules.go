@@ -92,9 +92,51 @@ func (r *Rules) ColumnPatterns(schema, table string) (patterns []string) {
 
 // Masks reports whether a pattern names the column, or a path above it.
 func (r *Rules) Masks(schema, table, column string) bool {
-	return slices.ContainsFunc(r.ColumnPatterns(schema, table), func(pattern string) bool {
+	return r.For(Name{schema, table}).Masks(column)
+}
+
+// TableRules holds the patterns for the masked columns of one table.
+type TableRules []string
+
+// For returns the rules for a table. Further names are those of the tables that
+// share its rows, such as its partitions: a mask on one holds for all.
+func (r *Rules) For(family ...Name) (patterns TableRules) {
+	for _, name := range family {
+		patterns = append(patterns, r.ColumnPatterns(name.Schema, name.Table)...)
+	}
+	return patterns
+}
+
+// Masks reports whether a pattern names the column, or a path above it.
+func (t TableRules) Masks(column string) bool {
+	return slices.ContainsFunc(t, func(pattern string) bool {
 		return Match(pattern, column) || Match(pattern+".*", column)
 	})
+}
+
+// Masked reports for each column whether it is masked, or computed from one
+// that is. It returns nil if none is.
+func (t TableRules) Masked(columns []Column) []bool {
+	masked := make([]bool, len(columns))
+	var sources []string // masked, and not yet followed into the expressions
+	for i, column := range columns {
+		if t.Masks(column.Name) {
+			masked[i], sources = true, append(sources, column.Name)
+		}
+	}
+	if sources == nil {
+		return nil
+	}
+	for ; len(sources) > 0; sources = sources[1:] {
+		// A name with a quote in it is spelt differently in an expression.
+		unrecognisable := strings.ContainsAny(sources[0], "\"'`]\\")
+		for i, column := range columns {
+			if !masked[i] && column.Expression != "" && (unrecognisable || Mentions(column.Expression, sources[0])) {
+				masked[i], sources = true, append(sources, column.Name)
+			}
+		}
+	}
+	return masked
 }
 
 // Hides reports whether the table is hidden.
@@ -134,22 +176,6 @@ func Mentions(text, name string) bool {
 	}
 	word, err := regexp.Compile(`(?i)(?:^|[^\pL\d_])` + regexp.QuoteMeta(name) + `(?:$|[^\pL\d_])`)
 	return err != nil || word.MatchString(text)
-}
-
-// Spread extends masked to the columns that are computed from masked ones.
-// The slices run in parallel.
-func Spread(names, expressions []string, masked []bool) {
-	for changed := true; changed; {
-		changed = false
-		for i, expression := range expressions {
-			for j, name := range names {
-				// A name with a quote in it is spelt differently in an expression.
-				if expression != "" && !masked[i] && masked[j] && (Mentions(expression, name) || strings.ContainsAny(name, "\"'`]\\")) {
-					masked[i], changed = true, true
-				}
-			}
-		}
-	}
 }
 
 // Refuse returns a policy error.

@@ -29,9 +29,11 @@ func TestPatterns(t *testing.T) {
 	}
 }
 
-func TestSpreadFollowsChains(t *testing.T) {
-	masked := []bool{false, true, false, false}
-	Spread([]string{"initial", "email", "lowered", "emails_sent"}, []string{"left(lowered, 1)", "", `lower("EMAIL")`, "emails + 1"}, masked)
+func TestMasksFollowComputedColumns(t *testing.T) {
+	masked := TableRules{"email"}.Masked([]Column{
+		{Name: "initial", Expression: "left(lowered, 1)"}, {Name: "email"},
+		{Name: "lowered", Expression: `lower("EMAIL")`}, {Name: "emails_sent", Expression: "emails + 1"},
+	})
 	if !masked[0] || !masked[2] || masked[3] {
 		t.Errorf("got %v", masked)
 	}

@@ -101,7 +101,8 @@ type reference struct {
 }
 
 // references returns the masked tables that tokens read, or refuses. Views
-// leads from the statement to the view that tokens define, if they do.
+// lists the views being expanded, outermost first. It is empty for the caller's
+// own statement.
 func (p *protector) references(ctx context.Context, text string, tokens sqlscan.Tokens, views []Name) ([]reference, error) {
 	if err := p.Screen(ctx, text, tokens, p.rules); err != nil {
 		return nil, err
@@ -240,14 +241,5 @@ func (p *protector) examine(ctx context.Context, r Relation, written string, vie
 			return nil, RefuseRoute(written)
 		}
 	}
-	names, expressions, masked := make([]string, len(r.Columns)), make([]string, len(r.Columns)), make([]bool, len(r.Columns))
-	for i, column := range r.Columns {
-		names[i], expressions[i] = column.Name, column.Expression
-		masked[i] = slices.ContainsFunc(family, func(n Name) bool { return p.rules.Masks(n.Schema, n.Table, column.Name) })
-	}
-	if !slices.Contains(masked, true) {
-		return nil, nil
-	}
-	Spread(names, expressions, masked)
-	return masked, nil
+	return p.rules.For(family...).Masked(r.Columns), nil
 }

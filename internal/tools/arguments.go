@@ -1,8 +1,10 @@
 package tools
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -12,14 +14,54 @@ import (
 	"readgate/internal/fault"
 )
 
-// arguments holds the arguments of any tool.
-type arguments struct {
-	connection, schema, table, to, pattern, sql string
-	command, params                             json.RawMessage
-	columns                                     []string
-	rows, offset, sampleSize                    int // 0 if absent
-	analyze                                     bool
+// parameter is one argument that a tool takes.
+type parameter struct {
+	name, kind, description string
+	required                bool
+	// key, if set, is the name of the parameter for which this is another
+	// server's spelling. A handler asks for the argument by that one.
+	key string
+	// or names a parameter that may be given in place of this required one.
+	or    string
+	least int  // of an integer
+	long  bool // the text is no name, so maxNameBytes does not apply
+	// listToo lets an object be an array, and the items of an array be anything.
+	listToo bool
 }
+
+func (p parameter) id() string { return cmp.Or(p.key, p.name) }
+
+// called returns the parameter under another name.
+func (p parameter) called(name string) parameter {
+	p.key, p.name = p.id(), name
+	return p
+}
+
+// about returns the parameter with another description.
+func (p parameter) about(description string) parameter {
+	p.description = description
+	return p
+}
+
+func (p parameter) needed() parameter {
+	p.required = true
+	return p
+}
+
+// argument is a checked value, in the field that fits its parameter's kind.
+type argument struct {
+	text   string
+	number int
+	flag   bool
+	names  []string
+	json   json.RawMessage
+}
+
+// arguments holds one call's arguments by their parameters' ids.
+type arguments map[string]argument
+
+// of returns the argument for p, which is zero if it is absent.
+func (a arguments) of(p parameter) argument { return a[p.id()] }
 
 // synonyms maps the names that other servers use to ours, in order of preference.
 var synonyms = map[string][]string{
@@ -33,49 +75,44 @@ var synonyms = map[string][]string{
 func (t tool) parse(raw json.RawMessage) (args arguments, err error) {
 	var given map[string]json.RawMessage
 	if len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
-		return args, t.invalid("the arguments are not an object")
+		return nil, t.invalid("the arguments are not an object")
 	}
-	present := map[string]bool{}
+	args = arguments{}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
-		if string(given[key]) == "null" {
-			continue
-		}
-		name, known := t.canonical(key)
+		p, known := t.parameterFor(key)
+		_, repeated := args[p.id()]
 		switch {
+		case string(given[key]) == "null":
 		case !known:
 			err = t.invalid("unknown argument: " + key)
-		case present[name]:
-			err = t.invalid(name + " is given twice, once as " + key)
+		case repeated:
+			err = t.invalid(p.name + " is given twice, once as " + key)
 		default:
-			present[name] = true
-			if problem := args.set(name, given[key]); problem != nil {
+			var problem error
+			if args[p.id()], problem = p.read(given[key]); problem != nil {
 				err = t.invalid(key + " " + problem.Error())
 			}
 		}
 	}
 	for _, p := range t.parameters {
-		if err == nil && !present[p.name] && (p.required || p == sql && !present[command.name]) {
+		_, present := args[p.id()]
+		_, replaced := args[p.or]
+		if err == nil && !present && (p.required || p.or != "" && !replaced) {
 			err = t.invalid(p.name + " field required")
 		}
 	}
 	return args, err
 }
 
-// canonical returns the name of the parameter that key stands for. A tool of a
-// smaller set also takes what its namesake in the default set does.
-func (t tool) canonical(key string) (string, bool) {
-	var namesake tool
-	if i := slices.IndexFunc(defaultSet, func(other tool) bool { return other.name == t.name }); i >= 0 {
-		namesake = defaultSet[i]
-	}
-	for _, accepted := range [][]parameter{t.parameters, namesake.parameters} {
+func (t tool) parameterFor(key string) (parameter, bool) {
+	for _, accepted := range [][]parameter{t.parameters, t.unlisted} {
 		for _, p := range accepted {
 			if p.name == key || slices.Contains(synonyms[key], p.name) {
-				return p.name, true
+				return p, true
 			}
 		}
 	}
-	return "", false
+	return parameter{}, false
 }
 
 func (t tool) invalid(reason string) error {
@@ -86,62 +123,41 @@ func (t tool) invalid(reason string) error {
 	return fault.New(fault.InvalidInput, "%s", reason).WithHint("%s takes: %s.", t.name, strings.Join(names, ", "))
 }
 
-func (a *arguments) set(name string, raw json.RawMessage) (err error) {
-	// Some clients send every value that is not text as a string of JSON.
-	var text string
-	isText := json.Unmarshal(raw, &text) == nil
-	if isText {
-		raw = json.RawMessage(strings.TrimSpace(text))
-	}
-	switch name {
-	case "command", "params":
-		switch {
-		case len(raw) == 0:
-		case !json.Valid(raw) || raw[0] != '{' && (raw[0] != '[' || name == "command"):
-			return errors.New("must be an object")
-		case name == "params":
-			a.params = raw
-		default:
-			a.command = raw
-		}
-	case "columns":
-		if json.Unmarshal(raw, &a.columns) != nil {
-			return errors.New("must be an array of names")
-		}
-	case "analyze":
-		if a.analyze, err = strconv.ParseBool(string(raw)); err != nil {
-			return errors.New("must be true or false")
-		}
-	case "max_rows", "n", "limit":
-		a.rows, err = wholeNumber(raw, 1)
-	case "sample_size":
-		a.sampleSize, err = wholeNumber(raw, 1)
-	case "offset":
-		a.offset, err = wholeNumber(raw, 0)
-	default:
-		if !isText {
-			return errors.New("must be a string")
-		}
-		*map[string]*string{
-			"connection": &a.connection, "db": &a.connection, "schema": &a.schema,
-			"table": &a.table, "to": &a.to, "pattern": &a.pattern, "sql": &a.sql,
-		}[name] = text
-		if name != "sql" && len(text) > maxNameBytes {
-			return errors.New("is too long")
-		}
-		if name == "sql" && text != "" && string(a.command) == "{}" {
-			a.command = nil // a client's filler for an argument that it left out
-		}
-	}
-	return err
-}
-
 const maxNameBytes = 1000
 
-func wholeNumber(raw json.RawMessage, least float64) (int, error) {
-	n, err := strconv.ParseFloat(string(raw), 64)
-	if err != nil || n != math.Trunc(n) || n < least {
-		return 0, errors.New("must be a whole number of at least " + strconv.Itoa(int(least)))
+func (p parameter) read(raw json.RawMessage) (arg argument, err error) {
+	// Some clients send every value that is not text as a string of JSON.
+	isText := json.Unmarshal(raw, &arg.text) == nil
+	if isText && p.kind != "string" {
+		raw = json.RawMessage(strings.TrimSpace(arg.text))
 	}
-	return int(min(n, math.MaxInt32)), nil
+	switch {
+	case p.kind == "object" || p.listToo:
+		if len(raw) == 0 {
+			break
+		}
+		if !json.Valid(raw) || raw[0] != '{' && (raw[0] != '[' || !p.listToo) {
+			return arg, errors.New("must be an object")
+		}
+		arg.json = raw
+	case p.kind == "array":
+		if json.Unmarshal(raw, &arg.names) != nil {
+			return arg, errors.New("must be an array of names")
+		}
+	case p.kind == "boolean":
+		if arg.flag, err = strconv.ParseBool(string(raw)); err != nil {
+			return arg, errors.New("must be true or false")
+		}
+	case p.kind == "integer":
+		n, err := strconv.ParseFloat(string(raw), 64)
+		if err != nil || n != math.Trunc(n) || n < float64(p.least) {
+			return arg, fmt.Errorf("must be a whole number of at least %d", p.least)
+		}
+		arg.number = int(min(n, math.MaxInt32))
+	case !isText:
+		return arg, errors.New("must be a string")
+	case !p.long && len(arg.text) > maxNameBytes:
+		return arg, errors.New("is too long")
+	}
+	return arg, nil
 }

@@ -5,86 +5,123 @@ import (
 	"slices"
 	"strings"
 
-	"readgate/internal/catalog"
+	"readgate/internal/access"
 	"readgate/internal/config"
 	"readgate/internal/explore"
-	"readgate/internal/fault"
 	"readgate/internal/gate"
 	"readgate/internal/result"
 )
 
 // The tools that read structure. They are free of the rate limit.
 
-func listConnections(g *gate.Gate, caller gate.Caller, args arguments) ([]byte, error) {
-	connections := g.Connections(caller)
-	if len(connections) == 0 {
-		return nil, gate.ErrNothingConfigured
+func listConnections() tool {
+	return tool{
+		name: "list_connections", title: "List connections",
+		description: "List the databases with their dialect and last known status.",
+		parameters:  []parameter{offset},
+		local: func(g *gate.Gate, caller gate.Caller, args arguments) ([]byte, error) {
+			connections := g.Connections(caller)
+			if len(connections) == 0 {
+				return nil, access.ErrNothingConfigured
+			}
+			budget := config.DefaultResultBytes
+			for i, c := range connections {
+				budget = min(budget, c.ResultBytes)
+				connections[i].Description = result.Clip(c.Description, 500)
+			}
+			return result.List(budget, args.of(offset).number, connections)
+		},
 	}
-	budget := config.DefaultResultBytes
-	for i, c := range connections {
-		budget = min(budget, c.ResultBytes)
-		connections[i].Description = result.Clip(c.Description, 500)
-	}
-	return result.List(budget, args.offset, connections)
 }
 
-func listDatabases(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	databases, err := s.Databases(ctx)
-	if err != nil {
-		return nil, err
+// listing makes the handler of a tool whose reply is a list, in pages.
+func listing[T any](items func(context.Context, *gate.Session, arguments) ([]T, error)) handler {
+	return func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+		all, err := items(ctx, s, args)
+		if err != nil {
+			return nil, err
+		}
+		return result.List(s.Limits().ResultBytes, args.of(offset).number, all)
 	}
-	return result.List(s.MaxResultBytes, args.offset, databases)
 }
 
-func listSchemas(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	schemas, err := s.Schemas(ctx)
-	if err != nil {
-		return nil, err
+func listDatabases() tool {
+	return tool{
+		name: "list_databases", title: "List databases",
+		description: "List the databases on the server that the account may use.",
+		parameters:  []parameter{connection, offset},
+		handle: listing(func(ctx context.Context, s *gate.Session, _ arguments) ([]string, error) {
+			return s.Databases(ctx)
+		}),
 	}
-	return result.List(s.MaxResultBytes, args.offset, schemas)
 }
 
-func listTables(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	tables, err := explore.Tables(ctx, s, args.schema, args.pattern)
-	if err != nil {
-		return nil, err
+func listSchemas() tool {
+	return tool{
+		name: "list_schemas", title: "List schemas",
+		description: "List the schemas of a connection.",
+		parameters:  []parameter{connection, offset},
+		handle: listing(func(ctx context.Context, s *gate.Session, _ arguments) ([]string, error) {
+			names, err := s.Names(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return names.Schemas, nil
+		}),
 	}
-	return result.List(s.MaxResultBytes, args.offset, tables)
 }
 
-// describe returns the table that args name, without its foreign keys.
-func describe(ctx context.Context, s *gate.Session, args arguments) (*catalog.Table, error) {
-	summary, err := s.FindTable(ctx, args.schema, args.table)
-	if err != nil {
-		return nil, err
+func listTables() tool {
+	return tool{
+		name: "list_tables", title: "List tables",
+		description: "List tables and views with row estimates and comments, in the default schema unless one is given.",
+		parameters:  []parameter{connection, schema, pattern.about("Part of a name; * is a wildcard"), offset},
+		handle: listing(func(ctx context.Context, s *gate.Session, args arguments) ([]explore.Summary, error) {
+			return explore.Tables(ctx, s, args.of(schema).text, args.of(pattern).text)
+		}),
 	}
-	return s.Describe(ctx, summary)
 }
 
-func describeTable(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	summary, err := s.FindTable(ctx, args.schema, args.table)
+func describe(ctx context.Context, s *gate.Session, args arguments) (explore.Description, error) {
+	found, keys, err := s.Table(ctx, args.of(schema).text, args.of(table).text)
 	if err != nil {
-		return nil, err
+		return explore.Description{}, err
 	}
-	table, err := explore.Describe(ctx, s, summary)
-	if err != nil {
-		return nil, err
+	return explore.Describe(found, keys), nil
+}
+
+func describeTable() tool {
+	return tool{
+		name: "describe_table", title: "Describe a table",
+		description: "Columns, keys in both directions, constraints and indexes of a table. " +
+			"MongoDB: fields inferred from a sample.",
+		parameters: []parameter{connection, oneTable, schema, offset},
+		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+			description, err := describe(ctx, s, args)
+			if err != nil {
+				return nil, err
+			}
+			return fitDescription(description, s.Limits().ResultBytes, args.of(offset).number)
+		},
 	}
-	table.Comment = result.Clip(table.Comment, s.MaxResultBytes/4)
-	// The offset counts through the lists, one after another.
-	total := len(table.Columns) + len(table.Fields) + len(table.ForeignKeys) + len(table.Indexes) +
-		len(table.Uniques) + len(table.Checks) + len(table.ReferencedBy)
-	return result.Fit(s.MaxResultBytes, args.offset, total, func(from, to int, more result.More) any {
-		page := *table
-		page.Columns = within(table.Columns, &from, &to)
-		page.Fields = within(table.Fields, &from, &to)
-		page.ForeignKeys = within(table.ForeignKeys, &from, &to)
-		page.Indexes = within(table.Indexes, &from, &to)
-		page.Uniques = within(table.Uniques, &from, &to)
-		page.Checks = within(table.Checks, &from, &to)
-		page.ReferencedBy = within(table.ReferencedBy, &from, &to)
+}
+
+// fitDescription counts the offset through the lists, one after another.
+func fitDescription(all explore.Description, budget, offset int) ([]byte, error) {
+	all.Comment = result.Clip(all.Comment, budget/4)
+	total := len(all.Columns) + len(all.Fields) + len(all.ForeignKeys) + len(all.Indexes) +
+		len(all.Uniques) + len(all.Checks) + len(all.ReferencedBy)
+	return result.Fit(budget, offset, total, func(from, to int, more result.More) any {
+		page := all
+		page.Columns = within(all.Columns, &from, &to)
+		page.Fields = within(all.Fields, &from, &to)
+		page.ForeignKeys = within(all.ForeignKeys, &from, &to)
+		page.Indexes = within(all.Indexes, &from, &to)
+		page.Uniques = within(all.Uniques, &from, &to)
+		page.Checks = within(all.Checks, &from, &to)
+		page.ReferencedBy = within(all.ReferencedBy, &from, &to)
 		return struct {
-			catalog.Table
+			explore.Description
 			result.More
 		}{page, more}
 	})
@@ -98,88 +135,101 @@ func within[T any](items []T, from, to *int) []T {
 	return page
 }
 
-func getIndexes(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	table, err := describe(ctx, s, args)
-	if err != nil {
-		return nil, err
+func getIndexes() tool {
+	return tool{
+		name: "get_indexes", title: "List indexes",
+		description: "The indexes of a table: columns, order, uniqueness, method and predicate.",
+		parameters:  []parameter{connection, oneTable, schema, offset},
+		handle: listing(func(ctx context.Context, s *gate.Session, args arguments) ([]explore.Index, error) {
+			description, err := describe(ctx, s, args)
+			return description.Indexes, err
+		}),
 	}
-	return result.List(s.MaxResultBytes, args.offset, table.Indexes)
 }
 
-func searchSchema(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+var searchWords = pattern.about("Words or parts of names, in any order").needed()
+
+func searchSchema() tool {
 	const mostMatches = 200
-	matches, err := explore.Search(ctx, s, args.schema, args.pattern)
-	if err != nil {
-		return nil, err
+	type reply struct {
+		Pattern   string          `json:"pattern"`
+		Matches   []explore.Match `json:"matches"`
+		Truncated bool            `json:"truncated"`
 	}
-	return result.Fit(s.MaxResultBytes, 0, min(len(matches), mostMatches), func(from, to int, _ result.More) any {
-		return struct {
-			Pattern   string          `json:"pattern"`
-			Matches   []explore.Match `json:"matches"`
-			Truncated bool            `json:"truncated"`
-		}{result.Clip(args.pattern, 100), matches[from:to], to < len(matches)}
-	})
+	return tool{
+		name: "search_schema", title: "Search the schema",
+		description: "Find tables, columns, constraints and indexes by name or comment, in every schema. Start here.",
+		parameters:  []parameter{connection, searchWords, schema},
+		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+			words := args.of(searchWords).text
+			matches, err := explore.Search(ctx, s, args.of(schema).text, words)
+			if err != nil {
+				return nil, err
+			}
+			shown := min(len(matches), mostMatches)
+			return result.Fit(s.Limits().ResultBytes, 0, shown, func(from, to int, _ result.More) any {
+				return reply{result.Clip(words, 100), matches[from:to], to < len(matches)}
+			})
+		},
+	}
 }
 
-func getRelationships(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	keys, err := s.ForeignKeys(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var reply struct {
-		Note          string                 `json:"note,omitempty"`
-		Join          string                 `json:"join,omitempty"`
-		Relationships []explore.Relationship `json:"relationships"`
+func getRelationships() tool {
+	goal := parameter{name: "to", kind: "string", description: "A table to join to"}
+	type reply struct {
+		explore.Links
 		result.More
 	}
-	keep := func(catalog.ForeignKey) bool { return true }
-	var from, to catalog.Summary
-	switch {
-	case args.table != "":
-		from, err = s.FindTable(ctx, args.schema, args.table)
-		keep = func(key catalog.ForeignKey) bool { return explore.Touches(key, from) }
-	case args.to != "":
-		err = fault.New(fault.InvalidInput, "to needs table").WithHint("Name the table at which the join starts.")
-	case args.schema != "":
-		args.schema, err = s.FindSchema(ctx, args.schema)
-		keep = func(key catalog.ForeignKey) bool { return key.Schema == args.schema }
+	return tool{
+		name: "get_relationships", title: "Relationships",
+		description: "Foreign keys from and to a table, or all of them. With `to`, the shortest join path as ready SQL.",
+		parameters:  []parameter{connection, table, goal, schema, offset},
+		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+			links, err := explore.Relationships(ctx, s, args.of(schema).text, args.of(table).text, args.of(goal).text)
+			if err != nil {
+				return nil, err
+			}
+			all, budget := links.Relationships, s.Limits().ResultBytes
+			return result.Fit(budget, args.of(offset).number, len(all), func(from, to int, more result.More) any {
+				links.Relationships = all[from:to]
+				return reply{links, more}
+			})
+		},
 	}
-	if err == nil && args.to != "" {
-		if to, err = s.FindTable(ctx, from.Schema, args.to); err != nil {
-			to, err = s.FindTable(ctx, "", args.to)
-		}
-		keep = func(catalog.ForeignKey) bool { return true }
-		if keys, reply.Join = explore.JoinPath(keys, from, to, s.Quote); keys == nil {
-			reply.Note = "No foreign keys link these tables. Look for matching columns with search_schema."
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	relationships := explore.Relationships(keys, keep)
-	return result.Fit(s.MaxResultBytes, args.offset, len(relationships), func(from, to int, more result.More) any {
-		reply.Relationships, reply.More = relationships[from:to], more
-		return reply
-	})
 }
 
-func getTableDDL(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	table, err := s.FindTable(ctx, args.schema, args.table)
-	if err != nil {
-		return nil, err
+func getTableDDL() tool {
+	return tool{
+		name: "get_table_ddl", title: "Table DDL",
+		description: "The CREATE statement of a table or view, with its indexes and comments.",
+		parameters:  []parameter{connection, oneTable, schema, offset},
+		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+			names, err := s.Names(ctx)
+			if err != nil {
+				return nil, err
+			}
+			found, err := gate.FindTable(names, args.of(schema).text, args.of(table).text)
+			if err != nil {
+				return nil, err
+			}
+			ddl, err := s.DDL(ctx, found.Summary)
+			if err != nil {
+				return nil, err
+			}
+			return fitDDL(ddl, s.Limits().ResultBytes, args.of(offset).number)
+		},
 	}
-	ddl, err := s.DDL(ctx, table)
-	if err != nil {
-		return nil, err
-	}
-	// The offset counts pieces of at most a line.
+}
+
+// fitDDL counts the offset in pieces of at most a line.
+func fitDDL(ddl string, budget, offset int) ([]byte, error) {
 	var pieces []string
 	for line := range strings.Lines(ddl) {
 		for piece := range slices.Chunk([]rune(line), 120) {
 			pieces = append(pieces, string(piece))
 		}
 	}
-	return result.Fit(s.MaxResultBytes, args.offset, len(pieces), func(from, to int, more result.More) any {
+	return result.Fit(budget, offset, len(pieces), func(from, to int, more result.More) any {
 		return struct {
 			DDL string `json:"ddl"`
 			result.More

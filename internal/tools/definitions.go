@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"readgate/internal/config"
 	"readgate/internal/fault"
@@ -15,126 +16,83 @@ import (
 type tool struct {
 	name, title, description string
 	parameters               []parameter
+	unlisted                 []parameter // accepted too, but not in the schema
 	// Exactly one of these is set; local needs no database.
 	handle handler
 	local  localHandler
 }
 
-type parameter struct {
-	name, kind, description string
-	required                bool
-}
-
+// The parameters that several tools take.
 var (
-	connection = parameter{"connection", "string", "Optional if there is only one", false}
-	schema     = parameter{"schema", "string", "", false}
-	table      = parameter{"table", "string", "table or schema.table", true}
-	offset     = parameter{"offset", "integer", "", false}
-	sql        = parameter{"sql", "string", "One statement", false}
-	command    = parameter{"command", "object", `MongoDB only, such as {"find":"orders","filter":{}}`, false}
-	params     = parameter{"params", "object", "Values for :name placeholders", false}
-	pattern    = parameter{"pattern", "string", "Words or parts of names, in any order", true}
-	database   = parameter{"db", "string", "An alias from list_databases; optional if there is only one", false}
+	connection = parameter{name: "connection", kind: "string", description: "Optional if there is only one"}
+	schema     = parameter{name: "schema", kind: "string"}
+	table      = parameter{name: "table", kind: "string"}
+	oneTable   = table.about("table or schema.table").needed()
+	pattern    = parameter{name: "pattern", kind: "string"}
+	offset     = parameter{name: "offset", kind: "integer"}
 )
 
-var (
-	listSchemasTool = tool{name: "list_schemas", title: "List schemas", handle: listSchemas,
-		description: "List the schemas of a connection.",
-		parameters:  []parameter{connection, offset}}
-	listTablesTool = tool{name: "list_tables", title: "List tables", handle: listTables,
-		description: "List tables and views with row estimates and comments, in the default schema unless one is given.",
-		parameters:  []parameter{connection, schema, {"pattern", "string", "Part of a name; * is a wildcard", false}, offset}}
-	describeTool = tool{name: "describe_table", title: "Describe a table", handle: describeTable,
-		description: "Columns, keys in both directions, constraints and indexes of a table. MongoDB: fields inferred from a sample.",
-		parameters:  []parameter{connection, table, schema, offset}}
-	searchTool = tool{name: "search_schema", title: "Search the schema", handle: searchSchema,
-		description: "Find tables, columns, constraints and indexes by name or comment, in every schema. Start here.",
-		parameters:  []parameter{connection, pattern, schema}}
-	relationshipsTool = tool{name: "get_relationships", title: "Relationships", handle: getRelationships,
-		description: "Foreign keys from and to a table, or all of them. With `to`, the shortest join path as ready SQL.",
-		parameters:  []parameter{connection, {"table", "string", "", false}, {"to", "string", "A table to join to", false}, schema, offset}}
-	ddlTool = tool{name: "get_table_ddl", title: "Table DDL", handle: getTableDDL,
-		description: "The CREATE statement of a table or view, with its indexes and comments.",
-		parameters:  []parameter{connection, table, schema, offset}}
-)
-
-var defaultSet = []tool{
-	{name: "list_connections", title: "List connections", local: listConnections,
-		description: "List the databases with their dialect and last known status.",
-		parameters:  []parameter{offset}},
-	listSchemasTool, listTablesTool, describeTool, searchTool, relationshipsTool, ddlTool,
-	{name: "sample_table", title: "Sample rows", handle: sampleTable,
-		description: "A few rows of a table, newest first.",
-		parameters:  []parameter{connection, table, {"n", "integer", "Default 20", false}, schema}},
-	{name: "profile_table", title: "Profile columns", handle: profileTable,
-		description: "For each column, over a sample: nulls, distinct count, min, max and the commonest values.",
-		parameters:  []parameter{connection, table, {"columns", "array", "", false}, {"sample_size", "integer", "", false}, schema}},
-	{name: "query", title: "Run a read", handle: query,
-		description: "Run one read-only statement in the connection's dialect. If truncated is true, rows were left out.",
-		parameters:  []parameter{connection, sql, command, params, {"max_rows", "integer", "", false}, {"offset", "integer", "Rows to skip", false}}},
-	{name: "explain", title: "Explain a read", handle: explain,
-		description: "The plan of a read.",
-		parameters:  []parameter{connection, sql, command, params, {"analyze", "boolean", "Run it and measure", false}}},
+// with returns the tool under another name, description and parameters.
+func (t tool) with(name, description string, parameters ...parameter) tool {
+	if name == t.name { // it still takes what its namesake does
+		t.unlisted = t.parameters
+	}
+	t.name, t.description, t.parameters = name, description, parameters
+	return t
 }
 
-// sets holds the tool sets. Those named after other servers are aliases over
-// the same handlers.
-var sets = map[string][]tool{
-	"default": defaultSet,
-	"minimal": {
-		{name: "query", title: "Run a read", handle: query,
-			description: "Run one read-only statement.",
-			parameters:  []parameter{connection, sql, command, params, offset}},
-		{name: "search_schema", title: "Search the schema", handle: searchSchema,
-			description: "Find tables and columns by name or comment.",
-			parameters:  []parameter{connection, pattern}},
-	},
-	config.SetDBMCP: {
-		{name: "list_databases", title: "List databases", handle: listDatabases,
-			description: "List the databases on the server that the account may use.",
-			parameters:  []parameter{connection, offset}},
-		listSchemasTool, listTablesTool, describeTool, ddlTool, relationshipsTool,
-		{name: "get_indexes", title: "List indexes", handle: getIndexes,
-			description: "The indexes of a table: columns, order, uniqueness, method and predicate.",
-			parameters:  []parameter{connection, table, schema, offset}},
-		{name: "sample_rows", title: "Sample rows", handle: sampleTable,
-			description: "A few rows of a table, newest first.",
-			parameters:  []parameter{connection, table, schema, {"limit", "integer", "Default 20", false}}},
-		{name: "run_readonly_query", title: "Run a read", handle: query,
-			description: "Run one read-only statement. If truncated is true, rows were left out.",
-			parameters:  []parameter{connection, {"sql", "string", "One statement", true}, params, {"limit", "integer", "", false}, offset}},
-		searchTool,
-	},
-	config.SetSQLiteRO: {
-		{name: "list_databases", title: "List databases", local: listConnections,
-			description: "List the aliases of the databases.",
-			parameters:  []parameter{offset}},
-		{name: "list_tables", title: "List tables", handle: listTables,
-			description: "List the tables and views of a database.",
-			parameters:  []parameter{database, offset}},
-		{name: "describe_table", title: "Describe a table", handle: describeTable,
-			description: "Columns, keys and indexes of a table.",
-			parameters:  []parameter{database, table, offset}},
-		{name: "read_query", title: "Run a read", handle: query,
-			description: "Run one read-only statement. If truncated is true, rows were left out.",
-			parameters: []parameter{database, {"sql", "string", "One statement", true},
-				{"params", "array", "Values for ? placeholders", false}, offset}},
-	},
+// toolSets makes the tools. The sets that are named after other servers are
+// aliases over the same handlers.
+func toolSets() map[string][]tool {
+	const runs = "Run one read-only statement. If truncated is true, rows were left out."
+	alias := connection.called("db").about("An alias from list_databases; optional if there is only one")
+	sqlOnly, positional := sql.needed(), params.about("Values for ? placeholders")
+	positional.kind = "array"
+	aliases := listConnections().with("list_databases", "List the aliases of the databases.", offset)
+	aliases.title = "List databases"
+	return map[string][]tool{
+		"default": {
+			listConnections(), listSchemas(), listTables(), describeTable(), searchSchema(), getRelationships(),
+			getTableDDL(), sampleTable(), profileTable(), query(), explain(),
+		},
+		"minimal": {
+			query().with("query", "Run one read-only statement.", connection, sql, command, params, offset),
+			searchSchema().with("search_schema", "Find tables and columns by name or comment.", connection, searchWords),
+		},
+		config.SetDBMCP: {
+			listDatabases(), listSchemas(), listTables(), describeTable(), getTableDDL(), getRelationships(), getIndexes(),
+			sampleTable().with("sample_rows", sampleTable().description,
+				connection, oneTable, schema, sampleRows.called("limit")),
+			query().with("run_readonly_query", runs, connection, sqlOnly, params, maxRows.called("limit"), offset),
+			searchSchema(),
+		},
+		config.SetSQLiteRO: {
+			aliases,
+			listTables().with("list_tables", "List the tables and views of a database.", alias, offset),
+			describeTable().with("describe_table", "Columns, keys and indexes of a table.", alias, oneTable, offset),
+			query().with("read_query", runs, alias, sqlOnly, positional, offset),
+		},
+	}
 }
 
-var all = slices.Concat(defaultSet, sets[config.SetDBMCP], sets[config.SetSQLiteRO])
+// allTools lists the tools that can be chosen by name.
+func allTools(sets map[string][]tool) []tool {
+	return slices.Concat(sets["default"], sets[config.SetDBMCP], sets[config.SetSQLiteRO])
+}
+
+var allNames = sync.OnceValue(func() []string { return toolNames(allTools(toolSets())) })
 
 // Exists reports whether any set has a tool of that name.
-func Exists(name string) bool {
-	return slices.ContainsFunc(all, func(t tool) bool { return t.name == name })
-}
+func Exists(name string) bool { return slices.Contains(allNames(), name) }
 
 // selected returns the tools that a list of tool and set names stands for. Of
 // two tools with one name the first wins.
 func selected(names []string) ([]tool, error) {
+	sets := toolSets()
 	if len(names) == 0 {
-		return defaultSet, nil
+		return sets["default"], nil
 	}
+	all := allTools(sets)
 	var chosen []tool
 	for _, name := range names {
 		name = strings.ToLower(strings.TrimSpace(name))
@@ -184,7 +142,8 @@ func (t tool) inputSchema() jsonSchema {
 		if p.kind == "array" {
 			property.Items = &jsonSchema{Type: "string"}
 		}
-		if input.Properties[p.name] = property; p.required {
+		input.Properties[p.name] = property
+		if p.required {
 			input.Required = append(input.Required, p.name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"readgate/internal/engine"
 	"readgate/internal/explore"
 	"readgate/internal/gate"
 	"readgate/internal/result"
@@ -15,8 +16,22 @@ import (
 
 // The tools that read rows. Each costs a token of the rate limit.
 
-func (a arguments) query() gate.Query {
-	return gate.Query{SQL: a.sql, Command: a.command, Params: a.params, MaxRows: a.rows, Offset: a.offset}
+var (
+	sql     = parameter{name: "sql", kind: "string", description: "One statement", or: "command", long: true}
+	command = parameter{
+		name: "command", kind: "object", description: `MongoDB only, such as {"find":"orders","filter":{}}`,
+	}
+	params     = parameter{name: "params", kind: "object", description: "Values for :name placeholders", listToo: true}
+	maxRows    = parameter{name: "max_rows", kind: "integer", least: 1}
+	sampleRows = parameter{name: "n", kind: "integer", description: "Default 20", least: 1}
+)
+
+func queryOf(args arguments) gate.Query {
+	input := engine.Input{SQL: args.of(sql).text, Command: args.of(command).json, Params: args.of(params).json}
+	if input.SQL != "" && string(input.Command) == "{}" {
+		input.Command = nil // a client's filler for an argument that it left out
+	}
+	return gate.Query{Input: input, MaxRows: args.of(maxRows).number, Offset: args.of(offset).number}
 }
 
 func finish(s *gate.Session, page *result.Page, ending result.Ending) ([]byte, error) {
@@ -29,9 +44,20 @@ func elapsedSince(start time.Time) string {
 	return `,"ms":` + strconv.FormatInt(time.Since(start).Milliseconds(), 10)
 }
 
-func query(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	start, page := time.Now(), result.NewPage(s.MaxResultBytes)
-	outcome, err := s.Query(ctx, args.query(), page)
+func query() tool {
+	return tool{
+		name: "query", title: "Run a read",
+		description: "Run one read-only statement in the connection's dialect. If truncated is true, rows were left out.",
+		parameters:  []parameter{connection, sql, command, params, maxRows, offset.about("Rows to skip")},
+		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+			return runQuery(ctx, s, queryOf(args))
+		},
+	}
+}
+
+func runQuery(ctx context.Context, s *gate.Session, query gate.Query) ([]byte, error) {
+	start, page := time.Now(), result.NewPage(s.Limits().ResultBytes)
+	outcome, err := s.Query(ctx, query, page)
 	if err != nil {
 		return nil, err
 	}
@@ -41,34 +67,50 @@ func query(ctx context.Context, s *gate.Session, args arguments) ([]byte, error)
 	}
 	ending := result.Ending{Capped: outcome.Capped, Cap: outcome.Cap, Extra: elapsedSince(start)}
 	ending.Next = func(rows int) string {
-		return fmt.Sprintf("Filter or aggregate, or go on with offset=%d.%s", args.offset+rows, overlap)
+		return fmt.Sprintf("Filter or aggregate, or go on with offset=%d.%s", query.Offset+rows, overlap)
 	}
-	if args.offset > 0 && !outcome.Capped {
+	if query.Offset > 0 && !outcome.Capped {
 		ending.Note, overlap = overlap, ""
 	}
 	return finish(s, page, ending)
 }
 
-func explain(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	page := result.NewPage(s.MaxResultBytes)
-	outcome, err := s.Explain(ctx, args.query(), args.analyze, page)
-	if err != nil {
-		return nil, err
+func explain() tool {
+	analyze := parameter{name: "analyze", kind: "boolean", description: "Run it and measure"}
+	return tool{
+		name: "explain", title: "Explain a read",
+		description: "The plan of a read.",
+		parameters:  []parameter{connection, sql, command, params, analyze},
+		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+			page := result.NewPage(s.Limits().ResultBytes)
+			outcome, err := s.Explain(ctx, queryOf(args), args.of(analyze).flag, page)
+			if err != nil {
+				return nil, err
+			}
+			return page.Plan(outcome.Capped, outcome.Cap, s.Language().Traits().PlanInOneCell)
+		},
 	}
-	return page.Plan(outcome.Capped, outcome.Cap, s.TakesCommands())
 }
 
-func sampleTable(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+func sampleTable() tool {
+	return tool{
+		name: "sample_table", title: "Sample rows",
+		description: "A few rows of a table, newest first.",
+		parameters:  []parameter{connection, oneTable, sampleRows, schema},
+		handle:      runSample,
+	}
+}
+
+func runSample(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
 	const defaultRows = 20
-	table, err := describe(ctx, s, args)
+	found, _, err := s.Table(ctx, args.of(schema).text, args.of(table).text)
 	if err != nil {
 		return nil, err
 	}
-	rowCap := min(s.MaxSampleRows, s.MaxRows)
-	sample, note := explore.Newest(table, min(cmp.Or(args.rows, defaultRows), rowCap))
-	start, page := time.Now(), result.NewPage(s.MaxResultBytes)
-	// A sample is cut only if the cap gave fewer rows than were asked for.
-	capped, _, err := s.Sample(ctx, sample, page)
+	asked, rowCap := args.of(sampleRows).number, min(s.Limits().SampleRows, s.Limits().Rows)
+	sample, note := explore.Newest(found, min(cmp.Or(asked, defaultRows), rowCap))
+	start, page := time.Now(), result.NewPage(s.Limits().ResultBytes)
+	more, _, err := s.Sample(ctx, sample, page)
 	if err != nil {
 		return nil, err
 	}
@@ -76,28 +118,43 @@ func sampleTable(ctx context.Context, s *gate.Session, args arguments) ([]byte, 
 	if sample.OrderBy != "" {
 		orderedBy = value.Text(sample.OrderBy)
 	}
+	// A sample is cut only if the cap gave fewer rows than were asked for.
 	return finish(s, page, result.Ending{
-		Capped: capped && args.rows > rowCap, Cap: rowCap, Note: note,
+		Capped: more && asked > rowCap, Cap: rowCap, Note: note,
 		Extra: string(orderedBy.AppendJSON([]byte(`,"ordered_by":`))) + elapsedSince(start),
 		Next:  func(int) string { return "Use query for other rows or fewer columns." },
 	})
 }
 
-func profileTable(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-	table, err := describe(ctx, s, args)
-	if err != nil {
-		return nil, err
+func profileTable() tool {
+	columns := parameter{name: "columns", kind: "array"}
+	size := parameter{name: "sample_size", kind: "integer", least: 1}
+	return tool{
+		name: "profile_table", title: "Profile columns",
+		description: "For each column, over a sample: nulls, distinct count, min, max and the commonest values.",
+		parameters:  []parameter{connection, oneTable, columns, size, schema},
+		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
+			found, _, err := s.Table(ctx, args.of(schema).text, args.of(table).text)
+			if err != nil {
+				return nil, err
+			}
+			profile, err := explore.ProfileTable(ctx, s, found, args.of(columns).names, args.of(size).number)
+			if err != nil {
+				return nil, err
+			}
+			return fitProfile(profile, s.Limits().ResultBytes)
+		},
 	}
-	profile, err := explore.ProfileTable(ctx, s, table, args.columns, args.sampleSize)
-	if err != nil {
-		return nil, err
-	}
-	return result.Fit(s.MaxResultBytes, 0, len(profile.Fields), func(from, to int, more result.More) any {
+}
+
+func fitProfile(profile *explore.Profile, budget int) ([]byte, error) {
+	return result.Fit(budget, 0, len(profile.Fields), func(from, to int, more result.More) any {
 		reply := struct {
 			explore.Profile
 			Truncated bool `json:"truncated,omitempty"`
 		}{*profile, more.Truncated}
-		if reply.Fields = profile.Fields[from:to]; more.Truncated {
+		reply.Fields = profile.Fields[from:to]
+		if more.Truncated {
 			reply.Note = "Not every column fits max_result_bytes; name the others in columns."
 		}
 		return reply

@@ -224,7 +224,7 @@ func TestSuggestedMasks(t *testing.T) {
 		INSERT INTO t VALUES (1, 'x', 3, 1, 7, 'a@b.example', '4242 4242 4242 4242', '4242424242424241', 'hello')`)
 	var got []string
 	if err := s.Gate.Do(t.Context(), gate.Call{}, func(ctx context.Context, session *gate.Session) error {
-		table, err := session.Describe(ctx, catalog.Summary{Schema: "main", Name: "t"})
+		table, _, err := session.Describe(ctx, catalog.ID{Schema: "main", Name: "t"})
 		if err != nil {
 			return err
 		}

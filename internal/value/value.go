@@ -160,6 +160,12 @@ func Object(keys []string, items []Value) Value {
 // Kind returns the value's kind.
 func (v Value) Kind() Kind { return v.kind }
 
+// IsNumeric reports whether the value is a number, bare or in quotes.
+func (v Value) IsNumeric() bool { return v.kind == KindNumber || v.kind == KindDecimal }
+
+// Raw returns the value's own bytes: unlike [Value.String], binary is not in hex.
+func (v Value) Raw() string { return v.data }
+
 // Len returns the length of [Value.String] without building it.
 func (v Value) Len() int {
 	if v.kind == KindBinary {

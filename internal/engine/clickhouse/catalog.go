@@ -58,7 +58,7 @@ func (db *database) Tables(ctx context.Context, schema string) ([]catalog.Summar
 		`+listedTables+` ORDER BY database, name`, naming(schema, ""))
 }
 
-func (*database) ForeignKeys(context.Context) ([]catalog.ForeignKey, error) { return nil, nil }
+func (*database) ForeignKeys(context.Context) ([]catalog.FlatKey, error) { return nil, nil }
 
 // tableColumn is a row of system.columns.
 type tableColumn struct{ Schema, Table, Name, Type, Kind, Expression, Comment string }

@@ -22,13 +22,11 @@ var Driver = engine.Driver{
 	Name:      "clickhouse",
 	Schemes:   []string{"clickhouse", "clickhousedb", "clickhouses"},
 	Estimates: true,
-	Quote:     syntax.Quote,
-	Redact:    syntax.Redact,
+	Language:  engine.SQL{Dialect: syntax},
 	Open:      open,
 }
 
 type database struct {
-	engine.SQLSampler
 	settings  engine.Settings
 	endpoint  endpoint
 	transport transport
@@ -51,7 +49,7 @@ func open(settings engine.Settings) (engine.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &database{SQLSampler: engine.SQLSampler{Dialect: syntax}, settings: settings, endpoint: at}
+	db := &database{settings: settings, endpoint: at}
 	// Each call may need a second connection to stop its query.
 	if size := 2 * settings.MaxConnections; at.native {
 		db.transport, err = newNative(at, size)

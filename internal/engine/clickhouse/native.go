@@ -36,7 +36,9 @@ var errProtocol = fault.New(fault.DB, "no connection: the server does not speak 
 
 func newNative(at endpoint, size int) (t *nativeTransport, err error) {
 	t = &nativeTransport{endpoint: at}
-	t.Pool, err = engine.NewPool(size, t.connect, func(c *connection) { _ = c.socket.Close() })
+	t.Pool, err = engine.NewPool(engine.PoolConfig[*connection]{
+		Size: size, Connect: t.connect, Disconnect: func(c *connection) { _ = c.socket.Close() },
+	})
 	return t, err
 }
 

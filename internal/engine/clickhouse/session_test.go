@@ -13,6 +13,7 @@ import (
 	"readgate/internal/connstr"
 	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
+	"readgate/internal/explore"
 	"readgate/internal/guard"
 	"readgate/internal/value"
 )
@@ -124,7 +125,7 @@ func TestCatalog(t *testing.T) {
 	if s.Decode("list_tables", enginetest.Args{"schema": box.name}, &tables); len(tables) != 2 || tables[0].Type != catalog.TypeMaterializedView || tables[1].Comment != "rich" {
 		t.Errorf("tables = %+v", tables)
 	}
-	var table catalog.Table
+	var table explore.Description
 	s.Decode("describe_table", enginetest.Args{"table": "odd name"}, &table)
 	kind := table.Columns[1]
 	got := fmt.Sprintln(table.PrimaryKey, table.Indexes[1].Columns, table.Indexes[1].Method, table.Checks, kind.Enum, kind.Nullable, *kind.Default, table.Columns[3].Generated)

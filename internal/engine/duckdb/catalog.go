@@ -194,9 +194,9 @@ func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, err
 }
 
 // ForeignKeys relies on DuckDB allowing none across schemas.
-func (db *database) ForeignKeys(ctx context.Context) ([]catalog.ForeignKey, error) {
+func (db *database) ForeignKeys(ctx context.Context) ([]catalog.FlatKey, error) {
 	rows, err := fetch[struct {
-		catalog.ForeignKey
+		catalog.FlatKey
 		Covered bool
 	}](ctx, db, `WITH c AS MATERIALIZED (FROM duckdb_constraints() WHERE `+isOwn+`),
 		uniques AS (
@@ -207,9 +207,9 @@ func (db *database) ForeignKeys(ctx context.Context) ([]catalog.ForeignKey, erro
 			covered: EXISTS (FROM uniques u WHERE u.table_oid = c.table_oid AND list_has_all(c.constraint_column_names, u.names))}
 		FROM c LEFT JOIN duckdb_tables() t ON t.schema_oid = c.schema_oid AND lower(t.table_name) = lower(referenced_table)
 		WHERE constraint_type = 'FOREIGN KEY' ORDER BY c.schema_name, c.table_name, constraint_index`)
-	keys := make([]catalog.ForeignKey, len(rows))
+	keys := make([]catalog.FlatKey, len(rows))
 	for i, row := range rows {
-		keys[i], keys[i].Unique = row.ForeignKey, row.Covered
+		keys[i], keys[i].Unique = row.FlatKey, row.Covered
 	}
 	return keys, err
 }

@@ -18,8 +18,7 @@ var Driver = engine.Driver{
 	Extensions: []string{".duckdb", ".ddb"},
 	Estimates:  true,
 	Omitted:    omitted,
-	Quote:      syntax.Quote,
-	Redact:     syntax.Redact,
+	Language:   engine.SQL{Dialect: syntax, Spread: spread},
 	Open:       open,
 }
 

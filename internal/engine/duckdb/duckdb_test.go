@@ -16,11 +16,11 @@ import (
 
 	_ "github.com/duckdb/duckdb-go/v2"
 
-	"readgate/internal/catalog"
 	"readgate/internal/config"
 	"readgate/internal/connstr"
 	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
+	"readgate/internal/explore"
 )
 
 const smallFixture = `
@@ -349,7 +349,7 @@ func TestDDLReplays(t *testing.T) {
 			t.Errorf("%s\n got %s\nwant %s", tool, got.Text, want.Text)
 		}
 	}
-	var described catalog.Table
+	var described explore.Description
 	s.Decode("describe_table", table, &described)
 	got := fmt.Sprint(described.Comment, described.Columns[2].Enum, described.Columns[2].Comment, described.Indexes[0].Columns,
 		len(described.Checks), len(described.Uniques), len(described.ForeignKeys), described.Columns[4].Generated != "", strings.Contains(ddl.DDL, "unused"))

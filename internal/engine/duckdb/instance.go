@@ -31,7 +31,6 @@ const (
 )
 
 type database struct {
-	engine.SQLSampler
 	settings engine.Settings
 	path     string
 	remote   bool // MotherDuck
@@ -58,8 +57,7 @@ func open(settings engine.Settings) (engine.DB, error) {
 	path := cmp.Or(settings.URL.Path, inMemory)
 	scheme, _, _ := strings.Cut(strings.ToLower(path), ":")
 	return &database{
-		SQLSampler: engine.SQLSampler{Dialect: syntax, Spread: spread},
-		settings:   settings, path: path, remote: scheme == "md" || scheme == "motherduck",
+		settings: settings, path: path, remote: scheme == "md" || scheme == "motherduck",
 		slots: make(chan struct{}, max(1, settings.MaxConnections)),
 	}, nil
 }

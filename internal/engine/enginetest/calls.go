@@ -11,7 +11,7 @@ import (
 
 func testParameters(t *testing.T, h Harness) {
 	s := h.start(t)
-	if h.Driver.Commands {
+	if takesCommands(h.Driver) {
 		s.WantError(h.peopleIDs(), "invalid_input", Args{"params": Args{"id": 1}})
 		return
 	}
@@ -44,7 +44,7 @@ func testRedaction(t *testing.T, h Harness) {
 		"SELECT id FROM people WHERE name = 'hush' AND id = 4242 -- hush", "SELECT CAST('hush' AS int) FROM people",
 		"SELECT nope FROM people WHERE name = 'hush", "DELETE FROM people WHERE name = 'hush'", "SELECT FROM WHERE 'hush' 'hush'",
 	}
-	if h.Driver.Commands {
+	if takesCommands(h.Driver) {
 		texts = []string{
 			`{"find": "people", "filter": {"name": "hush", "limit": 4242}, "comment": "hush"}`, `{"delete": "people", "deletes": [{"q": {"name": "hush"}}]}`,
 			`{"aggregate": "people", "pipeline": [{"$set": {"x": {"$toInt": "hush"}}}]}`, `{"find": "people", "filter": {"_id": {"$oid": "hush"}}}`,

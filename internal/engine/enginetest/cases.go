@@ -83,7 +83,7 @@ func testCases(t *testing.T, h Harness) {
 
 func testExtremeText(t *testing.T, h Harness) {
 	s := h.start(t)
-	if h.Driver.Commands {
+	if takesCommands(h.Driver) {
 		s.WantError(`{"find": "people", "filter": `+strings.Repeat(`{"a":`, 500)+"1"+strings.Repeat("}", 501), "mongo_guard")
 		s.WantError(`{"find": "`+strings.Repeat("x", 1<<20)+`"}`, "mongo_guard: query_too_long")
 	} else {

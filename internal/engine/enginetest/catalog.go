@@ -9,6 +9,7 @@ import (
 
 	"readgate/internal/catalog"
 	"readgate/internal/engine"
+	"readgate/internal/explore"
 	"readgate/internal/gate"
 )
 
@@ -19,7 +20,7 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 	if s.Decode("list_schemas", nil, &schemas); len(schemas) == 0 || slices.Contains(schemas, "information_schema") {
 		t.Errorf("schemas = %v", schemas)
 	}
-	var tables []catalog.Summary
+	var tables []explore.Summary
 	s.Decode("list_tables", nil, &tables)
 	types := map[string]string{}
 	for _, table := range tables {
@@ -29,7 +30,7 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 		t.Errorf("tables = %v", types)
 	}
 
-	var orders catalog.Table
+	var orders explore.Description
 	s.Decode("describe_table", Args{"table": "ORDERS"}, &orders)
 	var names, key []string
 	for _, column := range orders.Columns {
@@ -45,7 +46,7 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 	if len(names) != 5 || !slices.Contains(names, h.name("created_at")) || !slices.Equal(key, []string{h.name("id")}) {
 		t.Errorf("orders has the columns %v and the key %v", names, key)
 	}
-	s.Decode("describe_table", Args{"table": orders.Schema + ".contacts"}, new(catalog.Table))
+	s.Decode("describe_table", Args{"table": orders.Schema + ".contacts"}, new(explore.Description))
 
 	var found struct {
 		Matches []struct{ Table, Column string }
@@ -61,9 +62,9 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 	if s.Decode("get_table_ddl", Args{"table": "orders"}, &ddl); !strings.Contains(strings.ToLower(ddl.DDL), h.either("create table", "orders")) {
 		t.Errorf("ddl = %s", ddl.DDL)
 	}
-	var people catalog.Table
+	var people explore.Description
 	s.Decode("describe_table", Args{"table": "people"}, &people)
-	if c := people.Columns; !h.Driver.Commands && (len(c) != 3 || c[1].Nullable || !c[2].Nullable) {
+	if c := people.Columns; !takesCommands(h.Driver) && (len(c) != 3 || c[1].Nullable || !c[2].Nullable) {
 		t.Errorf("people has the columns %+v", c)
 	}
 }
@@ -71,7 +72,7 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 func testForeignKeys(t *testing.T, h Harness) { h.checkForeignKeys(t, h.start(t)) }
 
 func (h Harness) checkForeignKeys(t *testing.T, s *Server) {
-	var orders, people catalog.Table
+	var orders, people explore.Description
 	s.Decode("describe_table", Args{"table": "orders"}, &orders)
 	s.Decode("describe_table", Args{"table": "people"}, &people)
 	var path struct{ Join string }
@@ -129,7 +130,7 @@ func testUnknownNames(t *testing.T, h Harness) {
 	}
 	hinted(s.Call("describe_table", Args{"table": "oders"}), "unknown_table", "orders")
 	hinted(s.Call("profile_table", Args{"table": "orders", "columns": []string{"statos"}}), "invalid_input", "status")
-	if !h.Driver.Commands {
+	if !takesCommands(h.Driver) {
 		hinted(s.Query("SELECT * FROM oders"), "db_error", "orders")
 		hinted(s.Query("SELECT o.statos FROM orders o"), "db_error", "status")
 		s.WantError("SELECT lowr(name) FROM people", "db_error")

@@ -116,7 +116,7 @@ func (h Harness) start(t *testing.T, adjust ...func(*config.Config, *config.Conn
 
 // either picks the request that the engine takes.
 func (h Harness) either(sql, command string) string {
-	if h.Driver.Commands {
+	if takesCommands(h.Driver) {
 		return command
 	}
 	return sql
@@ -127,7 +127,7 @@ func (h Harness) name(name string) string {
 	switch {
 	case h.UpperCase:
 		return strings.ToUpper(name)
-	case h.Driver.Commands && name == "id":
+	case takesCommands(h.Driver) && name == "id":
 		return "_id"
 	}
 	return name
@@ -180,3 +180,9 @@ func announce(message string) {
 
 // UniqueName returns a name for a database or an account that no other test run uses.
 func UniqueName() string { return fmt.Sprintf("readgate_%08x", rand.Uint32()) }
+
+// takesCommands reports whether the engine takes JSON commands, not SQL.
+func takesCommands(driver engine.Driver) bool {
+	_, isSQL := driver.Language.(engine.SQL)
+	return !isSQL
+}

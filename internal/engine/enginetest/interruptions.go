@@ -146,9 +146,9 @@ func testFailingSink(t *testing.T, h Harness) {
 	// A short result has all arrived when the sink fails, and an endless one has not.
 	for _, text := range []string{h.peopleIDs(), h.endless()} {
 		sink, ended := new(failingSink), make(chan error, 1)
-		request := gate.Query{SQL: text}
-		if h.Driver.Commands {
-			request = gate.Query{Command: json.RawMessage(text)}
+		request := gate.Query{Input: engine.Input{SQL: text}}
+		if takesCommands(h.Driver) {
+			request = gate.Query{Input: engine.Input{Command: json.RawMessage(text)}}
 		}
 		query := func(ctx context.Context, session *gate.Session) error {
 			_, err := session.Query(ctx, request, sink)

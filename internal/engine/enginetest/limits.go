@@ -29,7 +29,7 @@ func testRowCap(t *testing.T, h Harness) {
 	if reply := s.Query(h.endless(), Args{"max_rows": 5}); reply.RowCount != 5 || !reply.Truncated {
 		t.Errorf("an endless result gave %s", reply.Text)
 	}
-	if !h.Driver.Commands {
+	if !takesCommands(h.Driver) {
 		union := "/* x */ SELECT id FROM people WHERE id = 1 UNION ALL SELECT id FROM people WHERE id = 1 -- y"
 		if reply := s.WantRows(union, "[[1]]", Args{"max_rows": 1}); !reply.Truncated {
 			t.Errorf("a cut union is not marked: %s", reply.Text)

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"readgate/internal/catalog"
 	"readgate/internal/config"
+	"readgate/internal/explore"
 )
 
 // WithPolicy sets a connection's policy.
@@ -25,7 +25,7 @@ func testMasking(t *testing.T, h Harness) {
 	s.WantRows(h.either("SELECT * FROM people WHERE id = 1", `{"find": "people", "filter": {"_id": 1}}`), `[[1,"Ada","***"]]`)
 	s.WantRows(h.either("SELECT id FROM people WHERE email = 'canary1@example.com'", `{"find": "people", "filter": {"email": "canary1@example.com"}}`), `[]`)
 	s.WantError(h.either("SELECT * FROM contacts", `{"find": "contacts"}`), "policy")
-	if !h.Driver.Commands {
+	if !takesCommands(h.Driver) {
 		s.WantRows("SELECT lower(p.email) AS e, o.status AS email FROM orders o JOIN people p ON p.id = o.person_id WHERE o.id = :id",
 			`[["***","paid"]]`, Args{"params": Args{"id": 3}})
 		s.WantError("WITH people AS (SELECT id FROM orders) SELECT * FROM people", "policy")
@@ -35,10 +35,10 @@ func testMasking(t *testing.T, h Harness) {
 			t.Errorf("%s = %s", tool, reply.Text)
 		}
 	}
-	var people catalog.Table
+	var people explore.Description
 	s.Decode("describe_table", Args{"table": "people"}, &people)
-	if !slices.ContainsFunc(people.Columns, func(c catalog.Column) bool { return c.Masked && c.Name == h.name("email") }) &&
-		!slices.ContainsFunc(people.Fields, func(f catalog.Field) bool { return f.Masked && f.Name == "email" }) {
+	if !slices.ContainsFunc(people.Columns, func(c explore.Column) bool { return c.Masked && c.Name == h.name("email") }) &&
+		!slices.ContainsFunc(people.Fields, func(f explore.Field) bool { return f.Masked && f.Name == "email" }) {
 		t.Errorf("email is not marked: %+v", people)
 	}
 	if log, _ := s.Audit(); strings.Contains(log, "canary") {
@@ -99,14 +99,14 @@ func settled(reply Reply) string {
 const generatedQueries = 150
 
 func (h Harness) generate(t *testing.T, s *Server, touchMasked bool) (texts []string) {
-	var people catalog.Table
+	var people explore.Description
 	s.Decode("describe_table", Args{"table": "people"}, &people)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range generatedQueries {
 		if h.Generate != nil {
 			texts = append(texts, h.Generate(random, touchMasked))
 		} else {
-			texts = append(texts, generator{random, h.Driver.Quote, people.Summary, touchMasked}.query())
+			texts = append(texts, generator{random, h.Driver.Language.Quote, people.Summary, touchMasked}.query())
 		}
 	}
 	t.Logf("for example: %s", texts[0])
@@ -134,7 +134,7 @@ func testNonInterference(t *testing.T, h Harness) {
 			for _, tool := range []string{"sample_table", "profile_table", "describe_table"} {
 				texts, all = append(texts, tool), append(all, settled(s.Call(tool, Args{"table": "people"})))
 			}
-			var view catalog.Table
+			var view explore.Description
 			if s.Decode("describe_table", Args{"table": "contacts"}, &view); len(view.Fields) > 0 {
 				t.Errorf("a view of masked documents was sampled: %+v", view.Fields)
 			}
@@ -178,7 +178,7 @@ func testPolicyKeepsHonestResults(t *testing.T, h Harness) {
 type generator struct {
 	*rand.Rand
 	quote       func(string) string
-	people      catalog.Summary
+	people      explore.Summary
 	touchMasked bool
 }
 

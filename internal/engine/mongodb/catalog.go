@@ -24,6 +24,10 @@ type collection struct {
 	Options    bson.D
 }
 
+// isPlain reports whether it stores documents under their _id, as a view and a
+// time series do not.
+func (c collection) isPlain() bool { return !oneOf(c.Type, "view", "timeseries") }
+
 func (c collection) viewOn() string   { return get[string](c.Options, "viewOn") }
 func (c collection) pipeline() bson.A { return get[bson.A](c.Options, "pipeline") }
 
@@ -32,7 +36,7 @@ func isView(table catalog.Summary) bool { return table.Type == catalog.TypeView 
 func (db *database) Databases(ctx context.Context) (names []string, err error) {
 	reply, err := ask[struct{ Databases []struct{ Name string } }](ctx, db, "admin", doc("listDatabases", 1, "nameOnly", true, "authorizedDatabases", true))
 	if isComplaint(err) {
-		return db.Schemas(ctx)
+		return []string{db.name}, nil
 	}
 	for _, found := range reply.Databases {
 		if !isSystemDatabase(found.Name) {
@@ -42,17 +46,9 @@ func (db *database) Databases(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-// Schemas asks the server, so that an answer shows that the connection works.
-func (db *database) Schemas(ctx context.Context) ([]string, error) {
-	if _, err := db.names(ctx); err != nil {
-		return nil, err
-	}
-	return []string{db.name}, nil
-}
+func (*database) Functions(context.Context) ([]string, error) { return nil, nil }
 
-func (db *database) DefaultSchema(context.Context) (string, error)             { return db.name, nil }
-func (db *database) Functions(context.Context) ([]string, error)               { return nil, nil }
-func (db *database) ForeignKeys(context.Context) ([]catalog.ForeignKey, error) { return nil, nil }
+func (*database) CatalogVersion(context.Context) (string, error) { return "", nil }
 
 // collections lists with options, which takes the listCollections privilege.
 func (db *database) collections(ctx context.Context, filter bson.D) ([]collection, error) {
@@ -60,10 +56,11 @@ func (db *database) collections(ctx context.Context, filter bson.D) ([]collectio
 }
 
 // names lists without options, which any account may do for what it can read.
-func (db *database) names(ctx context.Context) ([]collection, error) {
-	all, err := list[collection](ctx, db, doc("listCollections", 1, "nameOnly", true, "authorizedCollections", true))
+func (db *database) names(ctx context.Context, filter bson.D) ([]collection, error) {
+	all, err := list[collection](ctx, db,
+		doc("listCollections", 1, "filter", filter, "nameOnly", true, "authorizedCollections", true))
 	if isComplaint(err) {
-		all, err = db.collections(ctx, bson.D{})
+		all, err = db.collections(ctx, filter)
 	}
 	all = slices.DeleteFunc(all, func(c collection) bool {
 		return strings.HasPrefix(c.Name, "system.") || strings.HasPrefix(c.Name, "enxcol_.") || db.judgeCollection(c.Name) != nil
@@ -84,38 +81,50 @@ func (db *database) views(ctx context.Context) (map[string]collection, error) {
 	return views, err
 }
 
-func (db *database) Tables(ctx context.Context, schema string) ([]catalog.Summary, error) {
-	if schema != "" && schema != db.name {
-		return nil, nil
+func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
+	b := &catalog.Builder{Snapshot: catalog.Snapshot{DefaultSchema: db.name, Schemas: []string{db.name}}}
+	filter := bson.D{}
+	if scope.Table.Name != "" {
+		filter = doc("name", scope.Table.Name)
 	}
-	all, err := db.names(ctx)
+	all, err := db.names(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
-	tables := make([]catalog.Summary, len(all))
 	var plain []string
-	for i, c := range all {
-		tables[i] = catalog.Summary{Schema: db.name, Name: c.Name, Type: catalog.TypeCollection}
-		switch c.Type {
-		case "view":
-			tables[i].Type = catalog.TypeView
-		case "timeseries":
-			tables[i].Comment = timeSeries
-		default:
+	for _, c := range all {
+		if c.isPlain() {
 			plain = append(plain, c.Name)
 		}
 	}
 	counts, err := db.storedCounts(ctx, plain[:min(len(plain), unionSize)])
-	for i := range tables {
-		if n, known := counts[tables[i].Name]; known {
-			tables[i].RowEstimate = &n
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range all {
+		table := b.Add(catalog.Summary{ID: catalog.ID{Schema: db.name, Name: c.Name}, Type: catalog.TypeCollection})
+		table.Inferred = true
+		if n, known := counts[c.Name]; known {
+			table.RowEstimate = &n
+		}
+		switch c.Type {
+		case "view":
+			table.Type = catalog.TypeView
+		case "timeseries":
+			table.Comment = "time series"
+		default:
+			table.PrimaryKey = []string{"_id"}
 		}
 	}
-	return tables, err
+	switch {
+	case scope.NamesOnly || len(all) == 0:
+	case scope.Table.Name != "":
+		err = db.describe(ctx, &b.Tables[0])
+	default:
+		err = db.sketch(ctx, b.Tables)
+	}
+	return &b.Snapshot, err
 }
-
-// timeSeries is the comment of such a collection.
-const timeSeries = "time series"
 
 // storedCounts returns no counts if the server or the account cannot give them.
 func (db *database) storedCounts(ctx context.Context, names []string) (map[string]int64, error) {
@@ -171,7 +180,8 @@ func indexKeys(spec bson.D) (keys bson.D) {
 
 func describeIndex(spec bson.D) catalog.Index {
 	index := catalog.Index{Name: get[string](spec, "name")}
-	index.Unique = get[bool](spec, "unique") || index.Name == "_id_"
+	index.Implied = index.Name == "_id_"
+	index.Unique = get[bool](spec, "unique") || index.Implied
 	pairs := bson.A{}
 	for _, key := range indexKeys(spec) {
 		index.Columns, pairs = append(index.Columns, key.Key), append(pairs, bson.A{key.Key, key.Value})
@@ -188,44 +198,46 @@ func describeIndex(spec bson.D) catalog.Index {
 	return index
 }
 
-func (db *database) Describe(ctx context.Context, summary catalog.Summary) (*catalog.Table, error) {
-	table := &catalog.Table{Summary: summary, Source: "sampled", Indexes: []catalog.Index{}}
-	keyed := !isView(summary) && summary.Comment != timeSeries
-	found, err := db.sampleFields(ctx, summary.Name, keyed, db.settings.SampleSize)
+// describe fills in one collection.
+func (db *database) describe(ctx context.Context, table *catalog.Table) error {
+	plain := table.PrimaryKey != nil
+	found, err := db.sampleFields(ctx, table.Name, plain, db.settings.SampleSize)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if table.Fields, table.SampleSize = found.fields(keyed), found.documents; isView(summary) {
-		return table, nil
+	table.Columns, table.SampleSize = found.columns(), found.documents
+	if isView(table.Summary) {
+		return nil
 	}
-	if keyed {
-		table.PrimaryKey = []string{"_id"}
-	}
-	if keyed && table.RowEstimate == nil {
-		n, err := db.count(ctx, command{name: estimatedCount, collection: summary.Name})
+	if plain && table.RowEstimate == nil {
+		n, err := db.count(ctx, command{name: estimatedCount, collection: table.Name})
 		if err != nil {
-			return nil, err
+			return err
 		}
 		table.RowEstimate = &n
 	}
 	// An account may be allowed to read a collection, but not its definition.
-	specs, err := db.indexes(ctx, summary.Name)
-	if err != nil && !isComplaint(err) {
-		return nil, err
+	if err := db.addIndexes(ctx, table); err != nil && !isComplaint(err) {
+		return err
 	}
-	for _, spec := range specs {
-		table.Indexes = append(table.Indexes, describeIndex(spec))
-	}
-	definitions, err := db.collections(ctx, doc("name", summary.Name))
+	definitions, err := db.collections(ctx, doc("name", table.Name))
 	if err != nil && !isComplaint(err) {
-		return nil, err
+		return err
 	}
 	for _, definition := range definitions {
 		if validator := get[bson.D](definition.Options, "validator"); len(validator) > 0 {
 			table.Checks = []catalog.Check{{Name: "validator", SQL: relaxed(validator)}}
 		}
 	}
-	return table, nil
+	return nil
+}
+
+func (db *database) addIndexes(ctx context.Context, table *catalog.Table) error {
+	specs, err := db.indexes(ctx, table.Name)
+	for _, spec := range specs {
+		table.Indexes = append(table.Indexes, describeIndex(spec))
+	}
+	return err
 }
 
 // DDL is a script for mongosh.

@@ -12,6 +12,7 @@ import (
 	"readgate/internal/catalog"
 	"readgate/internal/config"
 	"readgate/internal/engine/enginetest"
+	"readgate/internal/explore"
 	"readgate/internal/guard"
 	"readgate/internal/result"
 )
@@ -21,7 +22,7 @@ func TestDescribe(t *testing.T) {
 {"create": "c", "validator": {"_id": {"$gt": 0}}}
 {"insert": "c", "documents": [{"_id": 1, "n": 1, "o": {"p": null}, "l": []}, {"_id": 2, "n": "1", "o": {"p": 1.5}, "l": [{"q": true}, {"q": false}, 1]}, {"_id": 3}]}
 {"createIndexes": "c", "indexes": [{"key": {"n": 1, "o.p": -1}, "name": "pair", "unique": true, "partialFilterExpression": {"n": {"$gt": 0}}}]}`)
-	var table catalog.Table
+	var table explore.Description
 	enginetest.Start(t, Driver, db.url).Decode("describe_table", enginetest.Args{"table": "c"}, &table)
 	const fields = `[{_id [int] 1 false true false} {l [array<int|object>] 0.67 false false false} {l.q [bool] 0.33 false false false} ` +
 		`{n [int string] 0.67 true false false} {o [object] 0.67 false false false} {o.p [double null] 0.67 false false false}]`
@@ -48,7 +49,7 @@ func TestDDLReplays(t *testing.T) {
 	s := enginetest.Start(t, Driver, original.url)
 	for _, name := range []string{"c", "capped", "clustered", "series", "v"} {
 		var reply struct{ DDL string }
-		s.Decode("describe_table", enginetest.Args{"table": name}, new(catalog.Table))
+		s.Decode("describe_table", enginetest.Args{"table": name}, new(explore.Description))
 		s.Decode("get_table_ddl", enginetest.Args{"table": name}, &reply)
 		for line := range strings.SplitSeq(strings.NewReplacer("EJSON.deserialize(", "", ", {relaxed: false})", "").Replace(reply.DDL), "\n") {
 			call := shellLine.FindStringSubmatch(line)
@@ -80,14 +81,22 @@ func TestDDLReplays(t *testing.T) {
 	}
 }
 
-func TestPartsSurviveABrokenView(t *testing.T) {
+func TestCatalogSurvivesABrokenView(t *testing.T) {
 	db := newDatabase(t, smallFixture+nestedFixture+`
 {"create": "empty"}
 {"create": "broken", "viewOn": "people", "pipeline": [{"$set": {"n": {"$toInt": "$name"}}}]}`)
-	parts, err := enginetest.Open(t, Driver, db.url).Parts(t.Context(), "")
+	snapshot, err := enginetest.Open(t, Driver, db.url).Catalog(t.Context(), catalog.Scope{})
+	if err != nil {
+		t.Fatal(err)
+	}
 	var names []string
-	for _, part := range parts {
-		names = append(names, part.Kind+" "+part.Table+"."+part.Name)
+	for _, table := range snapshot.Tables {
+		for _, column := range table.Columns {
+			names = append(names, "column "+table.Name+"."+column.Name)
+		}
+		for _, index := range table.Indexes {
+			names = append(names, "index "+table.Name+"."+index.Name)
+		}
 	}
 	for _, want := range []string{"column users.cards.kind", "column contacts.address", "column empty._id", "column broken._id", "index users.bio"} {
 		if err != nil || !slices.Contains(names, want) {
@@ -142,13 +151,13 @@ func TestCatalogRoundTripsAreBounded(t *testing.T) {
 	}
 	db.exec(t, `{"profile": 2}`)
 	reader := enginetest.Open(t, Driver, db.url)
-	tables, err := reader.Tables(t.Context(), "")
-	if err != nil || len(tables) != unionSize+10 || tables[0].RowEstimate == nil || *tables[0].RowEstimate != 1 {
-		t.Fatalf("got %d tables, %v", len(tables), err)
+	snapshot, err := reader.Catalog(t.Context(), catalog.Scope{})
+	if err != nil {
+		t.Fatal(err)
 	}
-	parts, err := reader.Parts(t.Context(), "")
-	if err != nil || len(parts) != 2*len(tables) {
-		t.Errorf("got %d parts, %v", len(parts), err)
+	tables := snapshot.Tables
+	if len(tables) != unionSize+10 || *tables[0].RowEstimate != 1 || len(tables[len(tables)-1].Columns) != 2 {
+		t.Fatalf("got %d tables, the last %+v", len(tables), tables[len(tables)-1])
 	}
 	if n := amount(db.exec(t, `{"count": "system.profile", "query": {"appName": "readgate"}}`), "n"); n == 0 || n > searchSingly+10 {
 		t.Errorf("%d commands", n)

@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-
-	"readgate/internal/engine"
 )
 
 // The commands that read.
@@ -228,17 +226,4 @@ func (c command) counts() bool { return oneOf(c.name, count, countDocuments, est
 // asAggregate returns a command with the same source and options, and these stages.
 func (c command) asAggregate(stages bson.A) command {
 	return command{name: aggregate, collection: c.collection, pipeline: stages, batchSize: c.batchSize, options: without(c.options, "singleBatch")}
-}
-
-// Sample draws at random unless an order is asked for. A view would have to be
-// computed whole for that, so it gives its first documents.
-func (db *database) Sample(sample engine.Sample) (text string, random bool) {
-	stages := bson.A{doc("$limit", sample.Rows)}
-	switch {
-	case sample.OrderBy != "":
-		stages = slices.Insert(stages, 0, any(doc("$sort", doc(sample.OrderBy, -1))))
-	case !isView(sample.Table):
-		stages, random = bson.A{doc("$sample", doc("size", sample.Rows))}, true
-	}
-	return relaxed(doc(aggregate, sample.Table.Name, "pipeline", stages)), random
 }

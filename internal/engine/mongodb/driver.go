@@ -23,9 +23,8 @@ import (
 var Driver = engine.Driver{
 	Name:      "mongodb",
 	Schemes:   []string{"mongodb"},
-	Commands:  true,
 	Estimates: true,
-	Redact:    redact,
+	Language:  language{},
 	Open:      open,
 }
 
@@ -114,8 +113,9 @@ func (db *database) makeClient() error {
 		ApplyURI(db.url.Encode()).
 		SetMinPoolSize(0).SetMaxPoolSize(uint64(db.settings.MaxConnections) + 1). // the spare one stops a query
 		SetLoggerOptions(options.Logger().SetSink(silence{}))
+	config.SetDialer(dialer{db.settings, config.TLSConfig != nil})
 	if dial := db.settings.Dial; dial != nil {
-		config.SetDialer(dialer(dial)).SetHTTPClient(&http.Client{Transport: &http.Transport{DialContext: dial}})
+		config.SetHTTPClient(&http.Client{Transport: &http.Transport{DialContext: dial}})
 	}
 	if err := config.Validate(); err != nil {
 		if db.url.Driver == "srv" {
@@ -142,18 +142,13 @@ func (db *database) makeClient() error {
 func (db *database) Close() error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if db.closed = true; db.client == nil {
+	db.closed = true
+	if db.client == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 	defer cancel()
 	return db.client.Disconnect(ctx)
-}
-
-type dialer func(ctx context.Context, network, address string) (net.Conn, error)
-
-func (d dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	return d(ctx, network, address)
 }
 
 // silence takes the driver's log, which the environment could send to stdout.

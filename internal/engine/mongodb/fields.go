@@ -22,7 +22,7 @@ const (
 	maxItems       = 20       // of an array
 	maxSampleBytes = 64 << 20 // in one request
 
-	searchDocuments   = 20   // of each collection, for Parts
+	searchDocuments   = 20   // of each collection, when all are loaded
 	searchCollections = 1000 // sampled in unions
 	searchSingly      = 50   // visited one at a time: views, and for indexes
 	searchPatience    = 3 * time.Second
@@ -99,20 +99,20 @@ func (in *inference) addValue(path string, v bson.RawValue, depth int) string {
 	return typeNames[v.Type]
 }
 
-// fields returns the paths in order. Neither null nor an empty array is drift.
-func (in *inference) fields(keyed bool) (fields []catalog.Field) {
+// columns returns the paths in order. Neither null nor an empty array is drift.
+func (in *inference) columns() (columns []catalog.Column) {
 	for _, path := range slices.Sorted(maps.Keys(in.paths)) {
 		seen := in.paths[path]
 		types := slices.Sorted(maps.Keys(seen.types))
 		hasItems := slices.ContainsFunc(types, func(name string) bool { return name != emptyArray && strings.HasPrefix(name, "array") })
 		types = slices.DeleteFunc(types, func(name string) bool { return hasItems && name == emptyArray })
-		fields = append(fields, catalog.Field{
-			Name: path, Types: types, PK: keyed && path == "_id",
+		columns = append(columns, catalog.Column{
+			Name: path, Types: types, Type: strings.Join(types, "|"), Nullable: seen.documents < in.documents,
 			TypeDrift: len(types) > 2 || len(types) == 2 && !seen.types["null"],
 			Frequency: max(math.Round(100*float64(seen.documents)/float64(in.documents))/100, 0.01),
 		})
 	}
-	return fields
+	return columns
 }
 
 // sampleFields takes the first documents where a random draw would read them all.
@@ -144,56 +144,42 @@ func (db *database) streamSample(ctx context.Context, request bson.D, each func(
 	return err
 }
 
-// Parts does bounded work. A collection that it does not reach shows only _id.
-func (db *database) Parts(ctx context.Context, schema string) (parts []catalog.Part, err error) {
-	if schema != "" && schema != db.name {
-		return nil, nil
-	}
-	all, err := db.names(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// Each step below may run out of patience, and the parts are then fewer.
+// sketch fills in all collections with bounded work. Each step may run out of
+// time, and a collection that none reaches shows only _id.
+func (db *database) sketch(ctx context.Context, tables []catalog.Table) error {
 	var plain, singly []string
-	samples := map[string]*inference{}
-	for _, c := range all {
-		if samples[c.Name] = (&inference{}); oneOf(c.Type, "view", "timeseries") {
-			singly = append(singly, c.Name)
+	samples, byName := map[string]*inference{}, map[string]*catalog.Table{}
+	for i, table := range tables {
+		samples[table.Name], byName[table.Name] = &inference{}, &tables[i]
+		if table.PrimaryKey == nil {
+			singly = append(singly, table.Name)
 		} else {
-			plain = append(plain, c.Name)
+			plain = append(plain, table.Name)
 		}
 	}
-	patiently(ctx, slices.Collect(slices.Chunk(plain[:min(len(plain), searchCollections)], unionSize)), func(ctx context.Context, names []string) {
+	unions := slices.Collect(slices.Chunk(plain[:min(len(plain), searchCollections)], unionSize))
+	withinBudget(ctx, unions, func(ctx context.Context, names []string) {
 		if isComplaint(db.sampleTogether(ctx, names, samples)) { // a server without $unionWith
 			singly = slices.Concat(names, singly)
 		}
 	})
-	indexes := map[string][]bson.D{}
-	patiently(ctx, plain[:min(len(plain), searchSingly)], func(ctx context.Context, name string) {
-		indexes[name], _ = db.indexes(ctx, name)
+	withinBudget(ctx, plain[:min(len(plain), searchSingly)], func(ctx context.Context, name string) {
+		_ = db.addIndexes(ctx, byName[name])
 	})
-	patiently(ctx, singly[:min(len(singly), searchSingly)], func(ctx context.Context, name string) {
+	withinBudget(ctx, singly[:min(len(singly), searchSingly)], func(ctx context.Context, name string) {
 		samples[name], _ = db.sampleFields(ctx, name, false, searchDocuments)
 	})
-	for _, c := range all {
-		fields := samples[c.Name].fields(false)
-		if len(fields) == 0 {
-			fields = []catalog.Field{{Name: "_id"}}
-		}
-		for _, field := range fields {
-			parts = append(parts, catalog.Part{Schema: db.name, Table: c.Name, Kind: catalog.KindColumn, Name: field.Name, Type: strings.Join(field.Types, "|")})
-		}
-		for _, spec := range indexes[c.Name] {
-			if name := get[string](spec, "name"); name != "_id_" {
-				parts = append(parts, catalog.Part{Schema: db.name, Table: c.Name, Kind: catalog.KindIndex, Name: name})
-			}
+	for name, table := range byName {
+		table.Columns, table.SampleSize, table.Partial = samples[name].columns(), samples[name].documents, true
+		if len(table.Columns) == 0 {
+			table.Columns = []catalog.Column{{Name: "_id"}}
 		}
 	}
-	return parts, ctx.Err()
+	return ctx.Err()
 }
 
-// patiently visits items for searchPatience, or a quarter of the call's time.
-func patiently[T any](ctx context.Context, items []T, visit func(context.Context, T)) {
+// withinBudget visits items for searchPatience, or a quarter of the call's time.
+func withinBudget[T any](ctx context.Context, items []T, visit func(context.Context, T)) {
 	patience := searchPatience
 	if deadline, ok := ctx.Deadline(); ok {
 		patience = min(patience, time.Until(deadline)/4)

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
@@ -22,8 +23,8 @@ import (
 	"readgate/internal/value"
 )
 
-// farewell bounds each command that tidies up after a call.
-const farewell = 400 * time.Millisecond
+// cleanupTimeout bounds each command that tidies up after a call.
+const cleanupTimeout = 400 * time.Millisecond
 
 // The server's error codes that matter here.
 const (
@@ -39,18 +40,15 @@ const (
 	codeUnknownStage     = 40324
 )
 
-// failoverCodes say that the member is no longer the one to ask.
-var failoverCodes = []int32{91, 189, 10107, 11600, 11602, 13435, 13436}
+// wrongMemberCodes say that a member turned a command away before starting it.
+var wrongMemberCodes = []int32{10107, 13435, 13436}
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
 	c, err := readCommand(read.Statement().Text)
 	if err != nil {
 		return err
 	}
-	if err = db.run(ctx, c, read.MaxRows(), sink); errors.Is(err, engine.ErrEnough) {
-		return nil
-	}
-	return err
+	return db.run(ctx, c, read.MaxRows(), sink)
 }
 
 func (db *database) run(ctx context.Context, c command, maxRows int, sink engine.Sink) error {
@@ -118,10 +116,7 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 	}
 	sink.Columns([]engine.Column{{Name: "plan"}})
 	plan = without(plan, "ok", "command", "serverParameters", "$clusterTime", "operationTime")
-	if err = sink.Row([]value.Value{value.JSON([]byte(relaxed(tidyPlan(plan))))}); errors.Is(err, engine.ErrEnough) {
-		return nil
-	}
-	return err
+	return sink.Row([]value.Value{value.JSON([]byte(relaxed(tidyPlan(plan))))})
 }
 
 func (db *database) plan(ctx context.Context, c command, maxRows int, analyze bool) (bson.D, error) {
@@ -217,13 +212,14 @@ func (db *database) send(ctx context.Context, request bson.D, exchange func(cont
 		switch {
 		case err == nil:
 			return nil
-		case ctx.Err() != nil:
+		case ctx.Err() == nil && !begun && retries > 0 && wasNotSent(err):
+			continue
+		case ctx.Err() != nil, wasLost(err):
 			// A closed connection does not stop every command, nor any behind a proxy.
 			tidyUp(ctx, func(ctx context.Context) error {
-				return c.Database("admin").RunCommand(ctx, op("killSessions", session.ID()), options.RunCmd().SetReadPreference(c.preference)).Err()
+				preference := options.RunCmd().SetReadPreference(c.preference)
+				return c.Database("admin").RunCommand(ctx, op("killSessions", session.ID()), preference).Err()
 			})
-		case !begun && retries > 0 && isDropped(err):
-			continue
 		}
 		return translate(err)
 	}
@@ -232,14 +228,20 @@ func (db *database) send(ctx context.Context, request bson.D, exchange func(cont
 // tidyUp outlives the call's context. If it fails, maxTimeMS and the server's
 // timeout for idle cursors end what is left.
 func tidyUp(ctx context.Context, work func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	_ = work(ctx)
 }
 
-func isDropped(err error) bool {
+func wasNotSent(err error) bool {
 	complaint, _ := errors.AsType[mongo.CommandError](err)
-	return mongo.IsNetworkError(err) && !mongo.IsTimeout(err) && !isLoginFailure(err) || slices.Contains(failoverCodes, complaint.Code)
+	var cleared driver.RetryablePoolError
+	return errors.Is(err, errStale) || errors.As(err, &cleared) || slices.Contains(wrongMemberCodes, complaint.Code)
+}
+
+func wasLost(err error) bool {
+	return mongo.IsNetworkError(err) && !mongo.IsTimeout(err) && !wasNotSent(err) &&
+		!strings.Contains(err.Error(), "handshake")
 }
 
 // isLoginFailure tells a refusal from a connection that broke during the login.
@@ -271,9 +273,11 @@ func translate(err error) error {
 	case isLoginFailure(err), complaint.Code == codeLoginFailed, complaint.Code == codeUnauthorized && strings.Contains(complaint.Message, "requires authentication"):
 		return engine.LoginFailed()
 	case complaint.Code == codeTimeExpired, complaint.Code == 0 && mongo.IsTimeout(err):
-		return fault.New(fault.DB, "timeout").Because(fault.TimedOut, "")
+		return engine.ErrTimedOut
 	case errors.Is(err, context.Canceled):
 		return fault.New(fault.DB, "cancelled")
+	case wasLost(err):
+		return engine.ErrLost
 	case complaint.Code == 0 && (unconnected || mongo.IsNetworkError(err)):
 		return engine.Unreachable(err)
 	case complaint.Code == codeUnauthorized: // its message repeats the whole command

@@ -268,8 +268,8 @@ func (db *database) Describe(ctx context.Context, summary catalog.Summary) (*cat
 	return table, nil
 }
 
-func (k foreignKey) neutral() catalog.ForeignKey {
-	key := catalog.ForeignKey{
+func (k foreignKey) neutral() catalog.FlatKey {
+	key := catalog.FlatKey{
 		Name: k.Name, Schema: k.Schema, Table: k.Table, Unique: k.OneToOne, References: catalog.Reference{Schema: k.ToSchema, Table: k.ToTable},
 	}
 	for _, c := range k.Columns {
@@ -278,7 +278,7 @@ func (k foreignKey) neutral() catalog.ForeignKey {
 	return key
 }
 
-func (db *database) ForeignKeys(ctx context.Context) (keys []catalog.ForeignKey, err error) {
+func (db *database) ForeignKeys(ctx context.Context) (keys []catalog.FlatKey, err error) {
 	rows, err := query[foreignKey](ctx, db, `SELECT `+foreignKeyFields+` FROM sys.foreign_keys k
 		JOIN `+listedTables+` t ON t.object_id = k.parent_object_id ORDER BY t.schema_name, t.name, k.name`, "")
 	// The far table has no name if the account may not see it.

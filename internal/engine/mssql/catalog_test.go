@@ -27,7 +27,7 @@ const ordersStructure = `[{"columns":[
 		{"name":"cs","method":"NONCLUSTERED COLUMNSTORE","columns":[{"name":"total","included":true}]}],
 	"checks":[{"name":"ck","definition":"([total]>=(0))"}],"foreignkeys":[` + ordersKey + `]}]`
 
-var orders = catalog.Summary{Schema: "dbo", Name: "orders", Type: catalog.TypeTable}
+var orders = catalog.Summary{ID: catalog.ID{Schema: "dbo", Name: "orders"}, Type: catalog.TypeTable}
 
 func answering(t *testing.T, answer string) (*recorder, *database) {
 	r := record(t, always(document(answer), nil))
@@ -132,7 +132,7 @@ func TestSample(t *testing.T) {
 			"ORDER BY CASE WHEN [at] IS NULL THEN 1 ELSE 0 END, [at] DESC": {OrderBy: "at", Window: 9, WindowBy: "id"},
 	} {
 		sample.Table, sample.Rows = orders, 5
-		if got, _ := db.Sample(sample); got != want || offline(got) != nil {
+		if got, _ := Driver.Language.Sample(sample); got != want || offline(got) != nil {
 			t.Errorf(" got %s\nwant %s", got, want)
 		}
 	}

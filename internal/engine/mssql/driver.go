@@ -26,13 +26,15 @@ var Driver = engine.Driver{
 	Name:      "mssql",
 	Schemes:   []string{"mssql", "sqlserver"},
 	Estimates: true,
-	Quote:     syntax.Quote,
-	Redact:    syntax.Redact,
-	Open:      func(settings engine.Settings) (engine.DB, error) { return open(settings, newConnector) },
+	Language: engine.SQL{
+		Dialect: syntax,
+		First:   func(list, rest string, n int) string { return fmt.Sprintf("SELECT TOP (%d) %s %s", n, list, rest) },
+		Spread:  func(percent float64) string { return fmt.Sprintf("TABLESAMPLE (%f PERCENT)", max(percent, 1e-6)) },
+	},
+	Open: func(settings engine.Settings) (engine.DB, error) { return open(settings, newConnector) },
 }
 
 type database struct {
-	engine.SQLSampler
 	settings     engine.Settings
 	config       msdsn.Config
 	connector    connectorFunc
@@ -58,12 +60,10 @@ func open(settings engine.Settings, connector connectorFunc) (engine.DB, error) 
 	if settings.Dial != nil && config.Instance != "" && config.Port == 0 {
 		return nil, engine.BadURL("a named instance is found by UDP, which a tunnel does not carry; give its port")
 	}
-	db := &database{settings: settings, config: config, connector: connector, SQLSampler: engine.SQLSampler{
-		Dialect: syntax,
-		First:   func(list, rest string, n int) string { return fmt.Sprintf("SELECT TOP (%d) %s %s", n, list, rest) },
-		Spread:  func(percent float64) string { return fmt.Sprintf("TABLESAMPLE (%f PERCENT)", max(percent, 1e-6)) },
-	}}
-	db.pool, err = engine.NewPool(settings.MaxConnections, db.connect, (*connection).close)
+	db := &database{settings: settings, config: config, connector: connector}
+	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
+		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
+	})
 	return db, err
 }
 

@@ -131,7 +131,7 @@ func TestVerdictsFromTheCatalog(t *testing.T) {
 }
 
 func TestRedaction(t *testing.T) {
-	if got, want := Driver.Redact("SELECT N'hush', $42.5, 0x42, [a] -- hush"), "SELECT ?, ?, ?, [a]"; got != want {
+	if got, want := Driver.Language.Redact("SELECT N'hush', $42.5, 0x42, [a] -- hush"), "SELECT ?, ?, ?, [a]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -109,7 +109,7 @@ func (db *database) Tables(ctx context.Context, schema string) ([]catalog.Summar
 	var partitions map[tableID]int
 	tables := make([]catalog.Summary, len(rows))
 	for i, row := range rows {
-		tables[i] = catalog.Summary{Schema: row.TableSchema, Name: row.TableName, Type: catalog.TypeView}
+		tables[i] = catalog.Summary{ID: catalog.ID{Schema: row.TableSchema, Name: row.TableName}, Type: catalog.TypeView}
 		if strings.HasSuffix(row.TableType, "VIEW") {
 			continue
 		}
@@ -276,13 +276,13 @@ func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, err
 	return withoutLogins(rows[0].CreateTable) + definer.ReplaceAllString(rows[0].CreateView, "$1") + ";", err
 }
 
-func (db *database) ForeignKeys(ctx context.Context) ([]catalog.ForeignKey, error) {
+func (db *database) ForeignKeys(ctx context.Context) ([]catalog.FlatKey, error) {
 	rows, err := query[struct {
 		tableID
 		ConstraintName, ColumnName, ReferencedTableSchema, ReferencedTableName, ReferencedColumnName string
 	}](ctx, db, `SELECT table_schema, table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name
 		FROM information_schema.key_column_usage WHERE `+inSchema("table_schema", "")+" ORDER BY table_schema, table_name, constraint_name, ordinal_position")
-	var keys []catalog.ForeignKey
+	var keys []catalog.FlatKey
 	uniques, positions := map[tableID]map[string][]string{}, map[[3]string]int{}
 	for _, row := range rows {
 		if row.ReferencedTableName == "" {
@@ -294,7 +294,7 @@ func (db *database) ForeignKeys(ctx context.Context) ([]catalog.ForeignKey, erro
 		}
 		id := [3]string{row.TableSchema, row.TableName, row.ConstraintName}
 		if _, started := positions[id]; !started {
-			positions[id], keys = len(keys), append(keys, catalog.ForeignKey{
+			positions[id], keys = len(keys), append(keys, catalog.FlatKey{
 				Name: row.ConstraintName, Schema: row.TableSchema, Table: row.TableName,
 				References: catalog.Reference{Schema: row.ReferencedTableSchema, Table: row.ReferencedTableName},
 			})

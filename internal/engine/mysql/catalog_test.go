@@ -9,6 +9,7 @@ import (
 	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
+	"readgate/internal/explore"
 	"readgate/internal/result"
 )
 
@@ -22,7 +23,7 @@ func TestDescribeAndDDL(t *testing.T) {
 	const odd = "odd `'\\ name"
 	onEachServer(t, detailed, func(t *testing.T, s site) {
 		server := enginetest.Start(t, Driver, s.url)
-		var table, parted catalog.Table
+		var table, parted explore.Description
 		server.Decode("describe_table", enginetest.Args{"table": odd}, &table)
 		server.Decode("describe_table", enginetest.Args{"table": "parted"}, &parted)
 		got := strings.ToLower(string(result.Marshal(table)))
@@ -39,7 +40,7 @@ func TestDescribeAndDDL(t *testing.T) {
 			t.Errorf("parted = %+v", parted)
 		}
 		keys, err := enginetest.Open(t, Driver, s.url).ForeignKeys(withDeadline(t))
-		keys = slices.DeleteFunc(keys, func(k catalog.ForeignKey) bool { return k.Schema != s.name })
+		keys = slices.DeleteFunc(keys, func(k catalog.FlatKey) bool { return k.Schema != s.name })
 		if err != nil || len(keys) != 2 || keys[0].Unique == keys[1].Unique {
 			t.Errorf("foreign keys = %+v (%v)", keys, err)
 		}

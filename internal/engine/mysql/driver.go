@@ -23,13 +23,11 @@ var Driver = engine.Driver{
 	Name:      "mysql",
 	Schemes:   []string{"mysql", "mariadb"},
 	Estimates: true,
-	Quote:     plainSyntax.Quote,
-	Redact:    redact,
+	Language:  engine.SQL{Dialect: plainSyntax, Redactor: redact},
 	Open:      open,
 }
 
 type database struct {
-	engine.SQLSampler
 	settings engine.Settings
 	config   *client.Config
 	pool     *engine.Pool[*connection]
@@ -67,8 +65,10 @@ func open(settings engine.Settings) (engine.DB, error) {
 	// Token logins send the secret as it is, so only to a server that is verified.
 	config.AllowCleartextPasswords = strings.HasPrefix(mode, "verify_")
 
-	db := &database{SQLSampler: engine.SQLSampler{Dialect: plainSyntax}, settings: settings, config: config}
-	db.pool, err = engine.NewPool(settings.MaxConnections, db.connect, (*connection).close)
+	db := &database{settings: settings, config: config}
+	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
+		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
+	})
 	return db, err
 }
 

@@ -210,7 +210,7 @@ func (p *protection) definition(ctx context.Context, view tableID) (string, erro
 func (p *protection) mergers(ctx context.Context, table string) (kin []policy.Name, err error) {
 	merges, err := query[tableID](ctx, p.database, "SELECT table_schema, table_name FROM information_schema.tables WHERE engine = 'MRG_MYISAM' AND "+inSchema("table_schema", ""))
 	for _, merge := range merges {
-		ddl, err := p.DDL(ctx, catalog.Summary{Schema: merge.TableSchema, Name: merge.TableName})
+		ddl, err := p.DDL(ctx, catalog.Summary{ID: catalog.ID{Schema: merge.TableSchema, Name: merge.TableName}})
 		if err != nil || strings.Contains(ddl, plainSyntax.Quote(table)) {
 			kin = append(kin, policy.Name{Schema: merge.TableSchema, Table: merge.TableName})
 		}
@@ -227,19 +227,18 @@ func (p *protection) addColumns(ctx context.Context, relation *policy.Relation) 
 	if len(columns) == 0 { // the catalog cannot open it, so what is masked is unknown
 		relation.Class = policy.Opaque
 	}
-	var names, expressions []string
-	var masked []bool
+	var names []string
 	for _, c := range columns {
 		relation.Columns = append(relation.Columns, policy.Column{
 			Name: c.ColumnName, Mask: c.mask(), Expression: c.GenerationExpression, Implicit: strings.Contains(c.Extra, "INVISIBLE"),
 		})
-		names, expressions = append(names, c.ColumnName), append(expressions, c.GenerationExpression)
-		masked = append(masked, p.rules.Masks(relation.Schema, relation.Name, c.ColumnName))
+		names = append(names, c.ColumnName)
 	}
-	policy.Spread(names, expressions, masked)
+	masked := p.rules.For(policy.Name{Schema: relation.Schema, Table: relation.Name}).Masked(relation.Columns)
 	sorted := sortedBy{Relation: *relation}
 	for _, index := range indexes {
-		if at := slices.Index(names, index.ColumnName); at >= 0 && masked[at] && index.SeqInIndex == "1" && index.usable() {
+		if at := slices.Index(names, index.ColumnName); at >= 0 && masked != nil && masked[at] &&
+			index.SeqInIndex == "1" && index.usable() {
 			sorted.indexes = append(sorted.indexes, plainSyntax.Quote(index.IndexName))
 		}
 	}

@@ -79,7 +79,7 @@ func (db *database) Tables(ctx context.Context, schema string) ([]catalog.Summar
 			ON p.table_owner = t.owner AND p.table_name = t.name`+condition+` ORDER BY 1, 2`, args...)
 	tables := make([]catalog.Summary, len(rows))
 	for i, row := range rows {
-		tables[i] = catalog.Summary{Schema: row.Schema, Name: row.Name, Type: strings.ToLower(row.Kind), Partitions: int(row.Partitions), Comment: row.Comment}
+		tables[i] = catalog.Summary{ID: catalog.ID{Schema: row.Schema, Name: row.Name}, Type: strings.ToLower(row.Kind), Partitions: int(row.Partitions), Comment: row.Comment}
 		if n, err := strconv.ParseInt(row.Rows, 10, 64); err == nil {
 			tables[i].RowEstimate = &n
 		}
@@ -218,7 +218,7 @@ func (db *database) Describe(ctx context.Context, summary catalog.Summary) (*cat
 	return table, nil
 }
 
-func (db *database) ForeignKeys(ctx context.Context) ([]catalog.ForeignKey, error) {
+func (db *database) ForeignKeys(ctx context.Context) ([]catalog.FlatKey, error) {
 	type keyColumn struct{ Schema, Table, Name, Column, ToSchema, ToTable, ToColumn string }
 	byKey := func(c keyColumn) [3]string { return [3]string{c.Schema, c.Table, c.Name} }
 	columnOf := func(c keyColumn) string { return c.Column }
@@ -241,10 +241,10 @@ func (db *database) ForeignKeys(ctx context.Context) ([]catalog.ForeignKey, erro
 		table := [2]string{unique[0].Schema, unique[0].Table}
 		uniques[table] = append(uniques[table], pluck(unique, columnOf))
 	}
-	var keys []catalog.ForeignKey
+	var keys []catalog.FlatKey
 	for _, link := range runs(links, byKey) {
 		first, columns := link[0], pluck(link, columnOf)
-		keys = append(keys, catalog.ForeignKey{
+		keys = append(keys, catalog.FlatKey{
 			Name: first.Name, Schema: first.Schema, Table: first.Table, Columns: columns,
 			References: catalog.Reference{Schema: first.ToSchema, Table: first.ToTable, Columns: pluck(link, func(c keyColumn) string { return c.ToColumn })},
 			Unique: slices.ContainsFunc(uniques[[2]string{first.Schema, first.Table}], func(unique []string) bool {

@@ -41,7 +41,7 @@ func wantJSON(t *testing.T, got any, err error, want string) {
 	}
 }
 
-var orders = catalog.Summary{Schema: "APP", Name: "ORDERS", Type: catalog.TypeTable}
+var orders = catalog.Summary{ID: catalog.ID{Schema: "APP", Name: "ORDERS"}, Type: catalog.TypeTable}
 
 func TestDescribe(t *testing.T) {
 	db := enginetest.Open(t, withOrders().driver(), recordedURL)
@@ -91,7 +91,7 @@ COMMENT ON COLUMN "APP"."ORDERS"."PERSON" IS 'who';`)
 	r.fail("dbms_metadata", oraError(31603, "object not found"))
 	ddl(orders, "-- Partitions and storage are left out")
 	r.on("sys.all_views", row("SELECT * FROM t -- all"))
-	ddl(catalog.Summary{Schema: "APP", Name: "V", Type: catalog.TypeView}, `CREATE VIEW "APP"."V" ("ID", "PERSON", "STATUS", "NEXT") AS`+"\nSELECT * FROM t;")
+	ddl(catalog.Summary{ID: catalog.ID{Schema: "APP", Name: "V"}, Type: catalog.TypeView}, `CREATE VIEW "APP"."V" ("ID", "PERSON", "STATUS", "NEXT") AS`+"\nSELECT * FROM t;")
 }
 
 func TestForeignKeys(t *testing.T) {

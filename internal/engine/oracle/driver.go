@@ -25,13 +25,17 @@ var Driver = engine.Driver{
 	Name:      "oracle",
 	Schemes:   []string{"oracle"},
 	Estimates: true,
-	Quote:     syntax.Quote,
-	Redact:    syntax.Redact,
-	Open:      open,
+	Language: engine.SQL{
+		Dialect: syntax,
+		First: func(list, rest string, n int) string {
+			return fmt.Sprintf("SELECT * FROM (SELECT %s %s) WHERE ROWNUM <= %d", list, rest, n)
+		},
+		Spread: func(percent float64) string { return fmt.Sprintf("SAMPLE BLOCK (%f)", min(max(percent, 1e-6), 99)) },
+	},
+	Open: open,
 }
 
 type database struct {
-	engine.SQLSampler
 	settings engine.Settings
 	schema   string   // to switch to after logging in, if not empty
 	sources  []string // the driver's URLs, to be tried in turn
@@ -57,14 +61,9 @@ func open(settings engine.Settings) (engine.DB, error) {
 	if db.sources, db.tls, err = sourcesOf(u); err != nil {
 		return nil, err
 	}
-	db.SQLSampler = engine.SQLSampler{
-		Dialect: syntax,
-		First: func(list, rest string, n int) string {
-			return fmt.Sprintf("SELECT * FROM (SELECT %s %s) WHERE ROWNUM <= %d", list, rest, n)
-		},
-		Spread: func(percent float64) string { return fmt.Sprintf("SAMPLE BLOCK (%f)", min(max(percent, 1e-6), 99)) },
-	}
-	db.pool, err = engine.NewPool(settings.MaxConnections, db.connect, (*connection).close)
+	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
+		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
+	})
 	return db, err
 }
 

@@ -126,9 +126,9 @@ func (db *database) Describe(ctx context.Context, table catalog.Summary) (*catal
 	return described, nil
 }
 
-func (db *database) ForeignKeys(ctx context.Context) ([]catalog.ForeignKey, error) {
+func (db *database) ForeignKeys(ctx context.Context) ([]catalog.FlatKey, error) {
 	rows, err := query[struct {
-		catalog.ForeignKey
+		catalog.FlatKey
 		OneToOne bool
 	}](ctx, db, `SELECT k.conname AS name, t.nspname AS schema, t.relname AS "table", `+columnNames("k.conrelid", "k.conkey")+` AS columns,
 			json_build_object('schema', rn.nspname, 'table', r.relname, 'columns', `+columnNames("k.confrelid", "k.confkey")+`) AS "references",
@@ -137,9 +137,9 @@ func (db *database) ForeignKeys(ctx context.Context) ([]catalog.ForeignKey, erro
 		FROM pg_catalog.pg_constraint k JOIN (`+listedTables+`) t ON t.oid = k.conrelid
 		JOIN pg_catalog.pg_class r ON r.oid = k.confrelid JOIN pg_catalog.pg_namespace rn ON rn.oid = r.relnamespace
 		WHERE k.contype = 'f' AND k.conparentid = 0 ORDER BY 2, 3, 1`, "")
-	keys := make([]catalog.ForeignKey, len(rows))
+	keys := make([]catalog.FlatKey, len(rows))
 	for i, row := range rows {
-		keys[i] = row.ForeignKey
+		keys[i] = row.FlatKey
 		keys[i].Unique = row.OneToOne
 	}
 	return keys, err

@@ -23,9 +23,10 @@ var Driver = engine.Driver{
 	Name:      "postgres",
 	Schemes:   []string{"postgres", "postgresql", "cockroachdb"},
 	Estimates: true,
-	Quote:     syntax.Quote,
-	Redact:    syntax.Redact,
-	Open:      open,
+	Language: engine.SQL{Dialect: syntax, Spread: func(percent float64) string {
+		return fmt.Sprintf("TABLESAMPLE SYSTEM (%f)", max(percent, 1e-6))
+	}},
+	Open: open,
 }
 
 // syntax holds with standard_conforming_strings on, which each call sets.
@@ -38,7 +39,6 @@ var syntax = &sqlscan.Dialect{
 const maxRowBytes = 128 << 20
 
 type database struct {
-	engine.SQLSampler
 	settings   engine.Settings
 	config     *pgconn.Config
 	searchPath string // set in each transaction if not empty
@@ -85,15 +85,12 @@ func open(settings engine.Settings) (engine.DB, error) {
 		config.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
 	}
 	db.config = config
-	db.SQLSampler = engine.SQLSampler{Dialect: syntax, Spread: func(percent float64) string {
-		return fmt.Sprintf("TABLESAMPLE SYSTEM (%f)", max(percent, 1e-6))
-	}}
 	// The spare connection looks up a type while a large result is being read.
-	db.pool, err = engine.NewPool(settings.MaxConnections+1, db.connect, func(c *connection) {
+	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{Size: settings.MaxConnections + 1, Connect: db.connect, Disconnect: func(c *connection) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		_ = c.Close(ctx)
-	})
+	}})
 	return db, err
 }
 

@@ -68,7 +68,7 @@ func (db *database) Tables(ctx context.Context, _ string) (tables []catalog.Summ
 func (c *connection) tables() (tables []catalog.Summary, err error) {
 	err = c.each(`SELECT name, type FROM pragma_table_list
 		WHERE schema = 'main' AND type <> 'shadow' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name`, func(row *sqlite3.Stmt) {
-		table := catalog.Summary{Schema: mainSchema, Name: row.ColumnText(0), Type: catalog.TypeTable}
+		table := catalog.Summary{ID: catalog.ID{Schema: mainSchema, Name: row.ColumnText(0)}, Type: catalog.TypeTable}
 		if row.ColumnText(1) == "view" {
 			table.Type = catalog.TypeView
 		}
@@ -196,7 +196,7 @@ func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, err
 	return strings.Join(statements, "\n"), err
 }
 
-func (db *database) ForeignKeys(ctx context.Context) (all []catalog.ForeignKey, err error) {
+func (db *database) ForeignKeys(ctx context.Context) (all []catalog.FlatKey, err error) {
 	spelling := map[string]string{}
 	err = db.eachTable(ctx, func(c *connection, table string) error {
 		spelling[strings.ToLower(table)] = table
@@ -212,10 +212,10 @@ func (db *database) ForeignKeys(ctx context.Context) (all []catalog.ForeignKey, 
 	return all, err
 }
 
-func (c *connection) foreignKeys(table string) (keys []catalog.ForeignKey, err error) {
+func (c *connection) foreignKeys(table string) (keys []catalog.FlatKey, err error) {
 	err = c.each("PRAGMA foreign_key_list("+syntax.Literal(table)+")", func(row *sqlite3.Stmt) {
 		if row.ColumnInt(1) == 0 {
-			keys = append(keys, catalog.ForeignKey{Schema: mainSchema, Table: table, References: catalog.Reference{Schema: mainSchema, Table: row.ColumnText(2)}})
+			keys = append(keys, catalog.FlatKey{Schema: mainSchema, Table: table, References: catalog.Reference{Schema: mainSchema, Table: row.ColumnText(2)}})
 		}
 		key := &keys[len(keys)-1]
 		if key.Columns = append(key.Columns, row.ColumnText(3)); row.ColumnType(4) != sqlite3.NULL {

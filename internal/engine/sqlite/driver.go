@@ -26,8 +26,7 @@ var Driver = engine.Driver{
 	Name:       "sqlite",
 	Schemes:    []string{"sqlite", "sqlite3"},
 	Extensions: []string{".db", ".sqlite", ".sqlite3"},
-	Quote:      standard.Quote,
-	Redact:     syntax.Redact,
+	Language:   engine.SQL{Dialect: syntax, Display: standard},
 	Open:       open,
 }
 
@@ -67,7 +66,6 @@ const (
 )
 
 type database struct {
-	engine.SQLSampler
 	path      string
 	immutable bool
 	pool      *engine.Pool[*connection]
@@ -84,13 +82,15 @@ func open(settings engine.Settings) (engine.DB, error) {
 	if settings.URL.Host != "" {
 		return nil, engine.BadURL("a SQLite URL has three slashes before a relative path, and four before an absolute one")
 	}
-	db := &database{SQLSampler: engine.SQLSampler{Dialect: syntax}, path: settings.URL.Path}
+	db := &database{path: settings.URL.Path}
 	if db.path == "" {
 		db.path = inMemory
 	}
 	db.immutable = settings.URL.Option("immutable") == "1" || settings.URL.Option("immutable") == "true"
 	var err error
-	db.pool, err = engine.NewPool(settings.MaxConnections, db.connect, func(c *connection) { _ = c.Close() })
+	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
+		Size: settings.MaxConnections, Connect: db.connect, Disconnect: func(c *connection) { _ = c.Close() },
+	})
 	return db, err
 }
 

@@ -1,0 +1,131 @@
+// Package access decides what a caller may do on each connection. It knows no
+// address and no secret, and reaches no database.
+package access
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"readgate/internal/config"
+	"readgate/internal/connstr"
+	"readgate/internal/fault"
+	"readgate/internal/limit"
+	"readgate/internal/policy"
+)
+
+// Caller is who is asking. The zero Caller may use every connection.
+type Caller struct {
+	Name            string
+	Subject         string // the person, where an identity stands for several
+	Restricted      bool   // it may use only Connections; the others do not exist for it
+	Connections     []string
+	RateLimitPerMin int // 0 for none of its own
+}
+
+// Grant is what one caller may do on one connection.
+type Grant struct {
+	Connection  string
+	Description string
+	Limits      Limits
+	Rules       *policy.Rules
+	// Buckets each lose a token for every read of rows.
+	Buckets []limit.Bucket
+	// Redact keeps literals out of the audit log. A mask forces it, since a
+	// literal may be the very value that is masked.
+	Redact bool
+}
+
+// Limits bound a call.
+type Limits struct {
+	Timeout       time.Duration
+	Rows          int
+	SampleRows    int
+	InferenceRows int // from which undeclared columns are inferred
+	ResultBytes   int
+	QueryLength   int
+	RowsEstimate  int64 // 0 for none
+}
+
+// List holds the grants of one configuration.
+type List struct {
+	grants []Grant // before a caller's own bucket is added
+	global []limit.Bucket
+	// RedactUnknown is Grant.Redact for a call that names no known connection.
+	RedactUnknown bool
+}
+
+// New checks the policies, and returns the list.
+func New(cfg *config.Config) (*List, error) {
+	list := &List{RedactUnknown: cfg.Audit.RedactLiterals}
+	if cfg.GlobalRateLimitPerMin > 0 {
+		list.global = []limit.Bucket{{Key: "global:", PerMinute: cfg.GlobalRateLimitPerMin}}
+	}
+	for _, c := range cfg.Connections {
+		rules, err := policy.New(c.Policy.Mask, c.Policy.Hide)
+		if err != nil {
+			return nil, err
+		}
+		grant := Grant{
+			Connection: c.Name, Description: c.Description, Rules: rules,
+			Redact: cfg.Audit.RedactLiterals || rules.Masking(),
+			Limits: Limits{
+				Timeout: c.Timeout(), Rows: c.MaxRows, SampleRows: c.MaxSampleRows, InferenceRows: c.Mongo.SampleSize,
+				ResultBytes: c.MaxResultBytes, QueryLength: c.MaxQueryLength, RowsEstimate: c.MaxRowsEstimate,
+			},
+		}
+		if c.RateLimitPerMin != config.Unlimited {
+			grant.Buckets = []limit.Bucket{{Key: "connection:" + c.Name, PerMinute: c.RateLimitPerMin}}
+		}
+		list.grants = append(list.grants, grant)
+		list.RedactUnknown = list.RedactUnknown || grant.Redact
+	}
+	return list, nil
+}
+
+// Of returns the caller's grants in the order of the configuration.
+func (l *List) Of(caller Caller) (grants []Grant) {
+	var own []limit.Bucket
+	if caller.RateLimitPerMin > 0 {
+		own = []limit.Bucket{{Key: "caller:" + caller.Name, PerMinute: caller.RateLimitPerMin}}
+	}
+	for _, grant := range l.grants {
+		if !caller.Restricted || slices.Contains(caller.Connections, grant.Connection) {
+			grant.Buckets = slices.Concat(l.global, own, grant.Buckets)
+			grants = append(grants, grant)
+		}
+	}
+	return grants
+}
+
+// ErrNothingConfigured answers every call to a server without connections.
+var ErrNothingConfigured = fault.New(fault.UnknownConnection, "no database is configured").
+	WithHint("Ask the user to run `readgate add`, or to start the server with --db PATH_OR_URL.")
+
+// Find returns the caller's grant on a connection. The name may be in the wrong
+// letter case, or empty where the caller has only one.
+func (l *List) Find(caller Caller, connection string) (Grant, error) {
+	grants := l.Of(caller)
+	var names []string
+	var similar []Grant
+	for _, grant := range grants {
+		if grant.Connection == connection || connection == "" && len(grants) == 1 {
+			return grant, nil
+		}
+		names = append(names, grant.Connection)
+		if strings.EqualFold(grant.Connection, connection) {
+			similar = append(similar, grant)
+		}
+	}
+	switch {
+	case len(similar) == 1:
+		return similar[0], nil
+	case len(grants) == 0:
+		return Grant{}, ErrNothingConfigured
+	case connection == "":
+		return Grant{}, fault.New(fault.InvalidInput, "connection is required").
+			WithHint("Name one of: %s.", strings.Join(names[:min(len(names), 20)], ", "))
+	}
+	return Grant{}, fault.New(fault.UnknownConnection, "%s", connstr.Conceal(connection)).
+		WithHint("%s", fault.Suggest("connections", connection, names))
+}

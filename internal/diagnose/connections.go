@@ -1,0 +1,119 @@
+// Package diagnose finds what is wrong with a set-up, and says how to mend it.
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"readgate/internal/engine"
+	"readgate/internal/fault"
+	"readgate/internal/gate"
+)
+
+// Health is what a probe learnt of one connection.
+type Health struct {
+	Name    string          `json:"name"`
+	Dialect string          `json:"dialect"`
+	Connect string          `json:"connect"` // ok, failed or skipped
+	Account *engine.Account `json:"account,omitempty"`
+
+	idlePatterns []string
+}
+
+// Finding is something to put right.
+type Finding struct {
+	Level      string `json:"level"`
+	Connection string `json:"connection,omitempty"`
+	Problem    string `json:"problem"`
+	Fix        string `json:"fix"`
+}
+
+// Values of Finding.Level.
+const (
+	LevelError   = "error"
+	LevelWarning = "warning"
+)
+
+// Connections probes each of the caller's connections, in a call like the given
+// one. With quick it connects to none.
+func Connections(ctx context.Context, g *gate.Gate, call gate.Call, quick bool) ([]Health, []Finding) {
+	statuses := g.Connections(call.Caller)
+	healths, findings := make([]Health, len(statuses)), make([][]Finding, len(statuses))
+	var probes errgroup.Group
+	probes.SetLimit(8)
+	for i, status := range statuses {
+		probes.Go(func() error {
+			h, call := Health{Connect: "skipped"}, call
+			var err error
+			if !quick || status.Cause != "" { // a URL that cannot be read fails before any connection
+				call.Connection = status.Name
+				h, err = Probe(ctx, g, call)
+			}
+			h.Name, h.Dialect = status.Name, status.Dialect
+			healths[i], findings[i] = h, h.findings(status, err)
+			return nil
+		})
+	}
+	_ = probes.Wait() // failures are findings
+	return healths, slices.Concat(findings...)
+}
+
+// Probe connects, and asks what the account could do.
+func Probe(ctx context.Context, g *gate.Gate, call gate.Call) (Health, error) {
+	h := Health{Connect: "ok", Account: new(engine.Account)}
+	if err := g.Do(ctx, call, func(ctx context.Context, s *gate.Session) (err error) {
+		if *h.Account, err = s.Account(ctx); err == nil {
+			h.idlePatterns, err = s.IdlePatterns(ctx)
+		}
+		return err
+	}); err != nil {
+		return Health{Connect: "failed"}, err
+	}
+	return h, nil
+}
+
+func (h Health) findings(status gate.Status, err error) (found []Finding) {
+	add := func(level, problem, fix string) { found = append(found, Finding{level, h.Name, problem, fix}) }
+	if err != nil {
+		add(LevelError, fault.From(err).Reason, fault.From(err).Hint)
+		return found
+	}
+	for _, pattern := range h.idlePatterns {
+		add(LevelError, "the policy pattern "+pattern+" matches nothing",
+			"Compare it with `readgate schema "+h.Name+"`, or remove it.")
+	}
+	if status.CostGuardIdle {
+		add(LevelWarning, "max_rows_estimate has no effect on this engine", "Remove it, and rely on statement_timeout_s.")
+	}
+	if h.Account == nil || h.Account.Embedded {
+		return found
+	}
+	if powers := Powers(h.Account); powers != readOnly {
+		add(LevelWarning, "without readgate, the account is more than a reader: "+powers,
+			"Use a least-privilege account: `readgate grants "+h.Name+"` prints the statements.")
+	}
+	if !h.Account.TLS && !status.Local {
+		add(LevelWarning, "the connection is not encrypted", "Turn TLS on in the URL, or use an ssh tunnel.")
+	}
+	return found
+}
+
+const readOnly = "read-only"
+
+// Powers words what an account could do without readgate.
+func Powers(account *engine.Account) string {
+	var powers []string
+	for _, power := range []struct {
+		held bool
+		name string
+	}{{account.Superuser, "superuser"}, {account.CanWrite, "can write"}, {account.ReachesFiles, "can reach files"}} {
+		if power.held {
+			powers = append(powers, power.name)
+		}
+	}
+	return cmp.Or(strings.Join(powers, ", "), readOnly)
+}

@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"readgate/internal/fault"
+	"readgate/internal/guard"
+	"readgate/internal/sqlscan"
+	"readgate/internal/value"
+)
+
+// Language is what can be said about an engine's requests and results without
+// asking the database. [SQL] implements it for all engines that take SQL.
+type Language interface {
+	// Text returns the request that a caller's arguments hold, or an error if
+	// they are meant for another kind of engine.
+	Text(input Input) (string, error)
+	// Quote returns a name as people write it in a request.
+	Quote(name string) string
+	// Redact removes the literals from a request, which may be malformed.
+	Redact(text string) string
+	// Ordered reports whether a statement asks for an order.
+	Ordered(statement guard.Statement) bool
+	// Sample writes the request for some rows of a table, which the gate then
+	// treats as any other. It reports whether the rows are drawn at random.
+	Sample(sample Sample) (text string, random bool)
+	// Fields visits a cell of a result, and any fields that lie inside it.
+	Fields(column string, cell value.Value, visit func(Field))
+	// Script writes statements for a person to run, under a comment of one line.
+	Script(comment string, statements []string) string
+	Traits() Traits
+}
+
+// Input is a read as a caller passes it.
+type Input struct {
+	SQL     string
+	Command json.RawMessage
+	Params  json.RawMessage
+}
+
+// Field is a value in a row, named by its column or by its dotted path.
+type Field struct {
+	Path  string
+	Type  string // empty where the column declares it
+	Value value.Value
+	Key   value.Value // the form by which the value is ordered
+}
+
+// TypeObject is the Type of a field that holds further fields.
+const TypeObject = "object"
+
+// Traits holds the words and the shapes in which languages differ.
+type Traits struct {
+	Refusal    fault.Code // of the guard
+	RowsUnit   string     // what the cost guard counts
+	MaskedHint string     // added to a complaint about a request that the policy rewrote
+	// LateColumns says that a later row may bring a new column.
+	LateColumns bool
+	// PlanInOneCell says that a plan is one document, and no list of rows.
+	PlanInOneCell bool
+}
+
+// SQL is the [Language] of an engine that takes SQL.
+type SQL struct {
+	Dialect *sqlscan.Dialect
+	// Display, if set, quotes the names that people read, in place of Dialect.
+	Display *sqlscan.Dialect
+	// Redactor, if set, replaces the dialect's own.
+	Redactor func(text string) string
+	// First writes "SELECT list rest" so that it returns at most n rows. If it
+	// is nil, LIMIT does.
+	First func(list, rest string, n int) string
+	// Spread writes the clause that follows a table's name to read a random
+	// share of it. It is nil if the engine has none.
+	Spread func(percent float64) string
+}
+
+// Text implements [Language].
+func (SQL) Text(input Input) (string, error) {
+	if input.Command != nil {
+		return "", fault.New(fault.InvalidInput, "sql required for SQL connection").
+			WithHint("Pass the statement as sql, and no command.")
+	}
+	return input.SQL, nil
+}
+
+// Quote implements [Language].
+func (l SQL) Quote(name string) string { return cmp.Or(l.Display, l.Dialect).Quote(name) }
+
+// Redact implements [Language].
+func (l SQL) Redact(text string) string {
+	if l.Redactor != nil {
+		return l.Redactor(text)
+	}
+	return l.Dialect.Redact(text)
+}
+
+// Ordered implements [Language].
+func (SQL) Ordered(statement guard.Statement) bool {
+	for i, token := range statement.Tokens {
+		if token.Depth == 0 && statement.Tokens.Match(i, "ORDER", "BY") {
+			return true
+		}
+	}
+	return false
+}
+
+// Fields implements [Language].
+func (SQL) Fields(column string, cell value.Value, visit func(Field)) {
+	visit(Field{Path: column, Value: cell, Key: cell})
+}
+
+// Script implements [Language].
+func (SQL) Script(comment string, statements []string) string {
+	return "-- " + comment + "\n" + strings.Join(statements, ";\n") + ";\n"
+}
+
+// Traits implements [Language].
+func (SQL) Traits() Traits {
+	return Traits{
+		Refusal: fault.SQLGuard, RowsUnit: "rows",
+		MaskedHint: "A table with masked columns is read through a subquery: " +
+			"give it an alias, list each selected column in GROUP BY, and use no table hints.",
+	}
+}

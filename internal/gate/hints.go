@@ -1,0 +1,103 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"readgate/internal/catalog"
+	"readgate/internal/fault"
+	"readgate/internal/policy"
+)
+
+var errCancelled = fault.New(fault.DB, "cancelled").Because(fault.Cancelled, "").
+	WithHint("The call was cancelled, and the query stopped.")
+
+func (s *Session) errBusy() *fault.Error {
+	return fault.New(fault.DB, "timeout: all %d sessions of this connection stayed busy", s.source.Slots.Size()).
+		WithHint("Wait for the running calls to finish, then try again.").Because(fault.Busy, "")
+}
+
+// explainFailure gives the database's complaints their next step.
+func (s *Session) explainFailure(ctx context.Context, err error) *fault.Error {
+	failure := fault.From(err)
+	deadline, _ := ctx.Deadline()
+	timeout := s.grant.Limits.Timeout
+	outOfTime := failure.Cause == fault.TimedOut || !time.Now().Before(deadline)
+	switch {
+	case failure.Code != fault.DB:
+		return failure
+	case errors.Is(ctx.Err(), context.Canceled):
+		return errCancelled
+	case outOfTime && s.queued > timeout/2: // the wait for a slot left too little time
+		return s.errBusy()
+	case failure.Cause == fault.Unreachable, failure.Cause == fault.LoginFailed:
+		return failure
+	case outOfTime:
+		return fault.New(fault.DB, "timeout: the query was stopped after %v", timeout).
+			WithHint("Filter on an indexed column or read less; explain shows the plan.").Because(fault.TimedOut, "")
+	case failure.Cause == fault.Lost:
+		return failure
+	case failure.Cause == fault.MissingTable:
+		if s.grant.Rules.Hiding() { // the server's own suggestion might be a hidden table
+			failure = fault.New(fault.DB, "no such table: %s", failure.Name).Because(fault.MissingTable, failure.Name)
+		}
+		if names, err := s.Names(ctx); err == nil {
+			return failure.WithHint("%s", suggestTables(failure.Name, names.DefaultSchema, names.Tables))
+		}
+	case failure.Cause == fault.MissingColumn:
+		if columns := s.columnsInReach(ctx); len(columns) > 0 {
+			return failure.WithHint("%s", fault.Suggest("columns", lastPart(failure.Name), columns))
+		}
+	case failure.Cause == fault.MissingFunction:
+		// A function that does exist was given the wrong types.
+		if names, _ := s.db.Functions(ctx); len(names) > 0 && !slices.Contains(names, failure.Name) {
+			return failure.WithHint("%s", fault.Suggest("functions", failure.Name, names))
+		}
+	}
+	hint := failure.Hint
+	if s.masked {
+		hint = strings.TrimSpace(hint + " " + s.Language().Traits().MaskedHint)
+	}
+	return failure.WithHint("%s", cmp.Or(hint, "Correct the query; describe_table shows the columns and their types."))
+}
+
+func lastPart(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
+
+// suggestTables qualifies the names outside the default schema.
+func suggestTables(name, defaultSchema string, tables []catalog.Table) string {
+	names := make([]string, len(tables))
+	for i, table := range tables {
+		names[i] = table.Name
+		if table.Schema != defaultSchema {
+			names[i] = table.String()
+		}
+	}
+	return fault.Suggest("tables", lastPart(name), names)
+}
+
+// columnsInReach lists the columns of the first few tables that the call names.
+// If the catalog cannot be read, only a hint is lost.
+func (s *Session) columnsInReach(ctx context.Context) (columns []string) {
+	const mostTables = 8
+	names, err := s.Names(ctx)
+	if err != nil {
+		return nil
+	}
+	text, room := strings.ToLower(s.call.Text), mostTables
+	for _, listed := range names.Tables {
+		if room == 0 || !policy.Mentions(text, listed.Name) {
+			continue
+		}
+		room--
+		if table, _, err := s.Describe(ctx, listed.ID); err == nil {
+			for _, column := range table.Columns {
+				columns = append(columns, table.Name+"."+column.Name)
+			}
+		}
+	}
+	return columns
+}

@@ -1,0 +1,129 @@
+package gate
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"readgate/internal/audit"
+	"readgate/internal/connstr"
+	"readgate/internal/fault"
+)
+
+// Announce records that the call has started. A caller that lets rows out before
+// [Gate.Do] returns must call it first, and let none out if it fails.
+func (s *Session) Announce() error {
+	record := s.record(nil)
+	record.Status, record.Rows = audit.Started, 0
+	return s.write(record)
+}
+
+// finish writes the call's audit line, and returns what the caller is told.
+func (s *Session) finish(err error) error {
+	var failure *fault.Error
+	if err != nil {
+		failure = fault.From(err)
+	}
+	elapsed, record := time.Since(s.start), s.record(failure)
+	if err := s.write(record); err != nil {
+		failure = fault.From(err)
+	}
+	var code fault.Code
+	if failure != nil {
+		code, err = failure.Code, failure
+	}
+	if s.options.Observe != nil {
+		record.Connection = s.grant.Connection // never the caller's own text
+		s.options.Observe(record, code, elapsed)
+	}
+	return err
+}
+
+func (s *Session) write(record audit.Record) error {
+	err := s.generation.audit.Write(record)
+	if err == nil {
+		return nil
+	}
+	s.options.Log.Error("the audit log cannot be written", "error", err)
+	return fault.New(fault.Audit, "the call could not be recorded, so its result is withheld").
+		WithHint("Tell the user: the audit file must be writable, on a disk with room, and not held by a stuck process.")
+}
+
+// The most bytes of each audited field. No text that runs is longer.
+const (
+	maxAuditedText   = 65536
+	maxAuditedReason = 200
+	maxAuditedName   = 200
+)
+
+func clip(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return strings.ToValidUTF8(text[:n], "") + "…"
+}
+
+// record returns the call's audit line.
+func (s *Session) record(failure *fault.Error) audit.Record {
+	if s.id == "" {
+		s.id = rand.Text()[:16]
+	}
+	record := audit.Record{
+		ID: s.id, Connection: s.grant.Connection, SQL: clip(s.call.Text, maxAuditedText),
+		Rows: s.rows, MS: time.Since(s.start).Milliseconds(), Status: audit.OK, CostCheckMS: s.costCheck,
+		Tool: clip(s.call.Tool, maxAuditedName), Client: clip(s.call.Client, maxAuditedName),
+		Caller: s.call.Caller.Name, Subject: clip(s.call.Caller.Subject, maxAuditedName),
+		Target: clip(s.call.Target, maxAuditedName),
+	}
+	redact := s.grant.Redact
+	if s.source == nil {
+		record.Connection = clip(connstr.Conceal(s.call.Connection), maxAuditedName)
+		redact = s.generation.access.RedactUnknown
+	}
+	switch {
+	case !redact || record.SQL == "":
+	case s.source != nil && s.Language() != nil:
+		record.SQL = s.Language().Redact(record.SQL)
+	default:
+		record.SQL = "?"
+	}
+	if failure != nil {
+		record.Rows, record.Status, record.Error = 0, audit.Rejected, string(failure.Code)
+		record.Reason = clip(auditReason(failure, redact), maxAuditedReason)
+		if slices.Contains([]fault.Code{fault.DB, fault.Internal, fault.Output}, failure.Code) {
+			record.Status = audit.Failed
+		}
+	}
+	return record
+}
+
+// ownWords holds the causes whose reason readgate writes itself.
+var ownWords = []fault.Cause{
+	fault.Unreachable, fault.LoginFailed, fault.Busy, fault.Cancelled, fault.Lost, fault.TimedOut,
+}
+
+// auditReason words a failure as dbread's logs do. Redacted, it keeps only
+// what cannot quote a value.
+func auditReason(failure *fault.Error, redact bool) string {
+	switch failure.Code {
+	case fault.SQLGuard, fault.MongoGuard:
+		if redact && strings.HasPrefix(failure.Reason, "parse_error") {
+			return "parse_error"
+		}
+		return failure.Reason
+	case fault.RateLimit:
+		return "rate_limit_" + failure.Reason
+	case fault.CostGuard:
+		return failure.Error()
+	case fault.DB:
+		if !redact || slices.Contains(ownWords, failure.Cause) {
+			return failure.Reason
+		}
+	default:
+		if !redact {
+			return failure.Error()
+		}
+	}
+	return strings.TrimSpace(string(failure.Code) + " " + failure.Native)
+}

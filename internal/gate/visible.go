@@ -1,0 +1,89 @@
+package gate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"readgate/internal/catalog"
+	"readgate/internal/engine"
+	"readgate/internal/policy"
+)
+
+// visible is the one place where the policy filters structure. It drops what is
+// hidden, marks what is masked, and leaves the snapshot itself as it is.
+func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.Snapshot {
+	rules := s.grant.Rules
+	if rules == nil {
+		return all
+	}
+	hides := func(id catalog.ID) bool { return rules.Hides(id.Schema, id.Name) }
+	seen := &catalog.Snapshot{
+		DefaultSchema: all.DefaultSchema,
+		Schemas:       slices.DeleteFunc(slices.Clone(all.Schemas), rules.HidesSchema),
+		ForeignKeys: slices.DeleteFunc(slices.Clone(all.ForeignKeys), func(key catalog.ForeignKey) bool {
+			return hides(key.From.Table) || hides(key.To.Table)
+		}),
+	}
+	for _, table := range all.Tables {
+		if hides(table.ID) {
+			continue
+		}
+		table.Columns = visibleColumns(rules, table)
+		if s.sampleIsWithheld(ctx, table) {
+			table.Columns = nil
+		}
+		table.SharesRowsWith = slices.DeleteFunc(slices.Clone(table.SharesRowsWith), hides)
+		seen.Tables = append(seen.Tables, table)
+	}
+	return seen
+}
+
+// maskedColumns reports for each column whether it is masked, or nil if none is.
+func maskedColumns(rules *policy.Rules, table catalog.Table) []bool {
+	var patterns policy.TableRules
+	for _, id := range append([]catalog.ID{table.ID}, table.SharesRowsWith...) {
+		patterns = append(patterns, rules.For(policy.Name{Schema: id.Schema, Table: id.Name})...)
+	}
+	if patterns == nil {
+		return nil
+	}
+	columns := make([]policy.Column, len(table.Columns))
+	for i, column := range table.Columns {
+		columns[i] = policy.Column{Name: column.Name, Expression: column.Generated}
+	}
+	return patterns.Masked(columns)
+}
+
+// visibleColumns drops what the structure shows of masked values: defaults and
+// labels, and for inferred columns their types and the paths inside them.
+func visibleColumns(rules *policy.Rules, table catalog.Table) (columns []catalog.Column) {
+	masked := maskedColumns(rules, table)
+	if masked == nil {
+		return table.Columns
+	}
+	for i, column := range table.Columns {
+		dot := strings.LastIndexByte(column.Name, '.')
+		switch {
+		case !masked[i]:
+		case !table.Inferred:
+			column.Masked, column.Default, column.Enum = true, nil, nil
+		case dot > 0 && rules.Masks(table.Schema, table.Name, column.Name[:dot]):
+			continue
+		default:
+			column.Masked, column.Type, column.Types, column.TypeDrift = true, "string", []string{"string"}, false
+		}
+		columns = append(columns, column)
+	}
+	return columns
+}
+
+// sampleIsWithheld reports whether a view's columns were inferred from rows that
+// the policy would not let a query read.
+func (s *Session) sampleIsWithheld(ctx context.Context, table catalog.Table) bool {
+	if !table.Inferred || table.Type != catalog.TypeView || len(table.Columns) == 0 {
+		return false
+	}
+	_, _, err := s.approveSample(ctx, engine.Sample{Table: table.Summary, Rows: 1})
+	return err != nil
+}

@@ -1,0 +1,82 @@
+package source
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"readgate/internal/catalog"
+)
+
+// How long a snapshot is served. With a version only the row estimates can be
+// out of date. Without one, a catalog that is slow to load is kept for longer.
+const (
+	versionedLifetime = time.Minute
+	shortestLifetime  = 2 * time.Second
+	longestLifetime   = 15 * time.Second
+	lifetimesPerLoad  = 10
+)
+
+// cache keeps the snapshot of one scope, unfiltered by any policy.
+type cache struct {
+	loading chan struct{} // held during a load, so that concurrent calls share it
+	last    *atomic.Pointer[loaded]
+}
+
+type loaded struct {
+	snapshot         *catalog.Snapshot
+	version          string
+	started, expires time.Time
+}
+
+func newCache() cache { return cache{make(chan struct{}, 1), new(atomic.Pointer[loaded])} }
+
+// Names returns the schemas and the tables' summaries as they are now.
+func (h *Handle) Names(ctx context.Context) (*catalog.Snapshot, error) {
+	return h.cached(ctx, h.names, catalog.Scope{NamesOnly: true}, true)
+}
+
+// LastNames returns what Names last did, however long ago, or nil.
+func (h *Handle) LastNames() *catalog.Snapshot {
+	if last := h.names.last.Load(); last != nil {
+		return last.snapshot
+	}
+	return nil
+}
+
+// Catalog returns the whole structure. Unless current is set, or the engine has
+// a version, it may be some seconds old.
+func (h *Handle) Catalog(ctx context.Context, current bool) (*catalog.Snapshot, error) {
+	return h.cached(ctx, h.whole, catalog.Scope{}, current)
+}
+
+func (h *Handle) cached(ctx context.Context, c cache, scope catalog.Scope, current bool) (*catalog.Snapshot, error) {
+	asked := time.Now()
+	// The version is read first, so a change during the load is seen next time.
+	version, err := h.DB.CatalogVersion(ctx)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case c.loading <- struct{}{}:
+		defer func() { <-c.loading }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if last := c.last.Load(); last != nil && last.version == version {
+		if last.started.After(asked) || asked.Before(last.expires) && (version != "" || !current) {
+			return last.snapshot, nil
+		}
+	}
+	started := time.Now()
+	snapshot, err := h.DB.Catalog(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	lifetime := versionedLifetime
+	if version == "" {
+		lifetime = min(max(lifetimesPerLoad*time.Since(started), shortestLifetime), longestLifetime)
+	}
+	c.last.Store(&loaded{snapshot, version, started, time.Now().Add(lifetime)})
+	return snapshot, nil
+}
