@@ -160,7 +160,11 @@ func TestProcessesShareOneAuditFile(t *testing.T) {
 	const processes, callsEach = 8, 150
 	folder := t.TempDir()
 	// The lines fill between three and four files, and the first process prunes.
-	config := writeConfig(t, folder, scratch+"audit: {path: audit.jsonl, rotate_mb: 0.04, retention_days: 1, sync: interval}\n")
+	serveStdio(t, writeConfig(t, folder, scratch+"audit: {path: one.jsonl}\n")).ask(1, "db", "SELECT 500")
+	line, _ := os.ReadFile(filepath.Join(folder, "one.jsonl"))
+	config := writeConfig(t, folder, scratch+fmt.Sprintf(
+		"audit: {path: audit.jsonl, rotate_mb: %f, retention_days: 1, sync: interval}\n",
+		float64(processes*callsEach*len(line))/3.5/(1<<20)))
 	expired := strings.Repeat(`{"ts":"2001-01-01T00:00:00+00:00","sql":"expired","status":"ok"}`+"\n", 100)
 	if err := os.WriteFile(filepath.Join(folder, "audit.jsonl"), []byte(expired), 0o600); err != nil {
 		t.Fatal(err)

@@ -27,36 +27,25 @@ const writingPermission = `p.permission_name NOT LIKE 'VIEW %' AND p.permission_
 	AND p.permission_name NOT IN ('SHOWPLAN', 'REFERENCES', 'UNMASK')`
 
 func (db *database) Account(ctx context.Context) (engine.Account, error) {
-	return db.accountBy(func(b batch) error { return db.execute(ctx, b) })
-}
-
-func (db *database) accountBy(run func(batch) error) (engine.Account, error) {
-	rows, err := queryBy[engine.Account](run, accountQuery)
-	if err != nil {
-		return engine.Account{}, err
-	}
-	if len(rows) == 0 {
-		return engine.Account{}, errIncomplete
-	}
-	account := rows[0]
+	account, err := onlyRow(query[engine.Account](ctx, db, accountQuery))
 	account.CanWrite = account.CanWrite || account.Superuser
 	account.ReachesFiles = account.ReachesFiles || account.Superuser
 	account.TLS = db.config.Encryption == msdsn.EncryptionRequired || db.config.Encryption == msdsn.EncryptionStrict
-	return account, nil
+	return account, err
 }
 
 func (db *database) warnOfWrites(ctx context.Context, c *connection) {
-	ctx, cancel := context.WithTimeout(ctx, engine.ConnectTimeout)
+	// The login has used some of ctx's time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engine.ConnectTimeout)
 	defer cancel()
-	account, err := db.accountBy(func(b batch) error {
-		_, err := c.transact(ctx, b)
-		return err
-	})
+	account, err := onlyRow(engine.Collect[engine.Account](func(sink engine.Sink) error {
+		return c.transact(ctx, batch{sql: accountQuery, result: oneResult(sink)})
+	}))
 	const remedy = "SQL Server has no read-only session, so use a least-privilege account; readgate grants prints one"
 	switch {
 	case err != nil:
 		db.settings.Log.Warn("could not tell whether this account can write. " + remedy)
-	case account.CanWrite:
+	case account.CanWrite || account.Superuser:
 		db.settings.Log.Warn("this account can write. " + remedy)
 	}
 }
@@ -64,24 +53,21 @@ func (db *database) warnOfWrites(ctx context.Context, c *connection) {
 // Grants gives VIEW DEFINITION for DDL and the policy, and SHOWPLAN for plans
 // and the cost guard.
 func (db *database) Grants(ctx context.Context, user, password string) ([]string, error) {
-	rows, err := query[struct {
+	current, err := onlyRow(query[struct {
 		Name  string
 		Azure bool
-	}](ctx, db, `SELECT DB_NAME() AS name, `+flag("CAST(SERVERPROPERTY('EngineEdition') AS int) = 5")+` AS azure`)
+	}](ctx, db, `SELECT DB_NAME() AS name, `+flag("CAST(SERVERPROPERTY('EngineEdition') AS int) = 5")+` AS azure`))
 	if err != nil {
 		return nil, err
 	}
-	if len(rows) == 0 {
-		return nil, errIncomplete
-	}
 	name := syntax.Quote(user)
 	grant := "GRANT SELECT, VIEW DEFINITION, SHOWPLAN TO " + name
-	if rows[0].Azure { // which has no USE, and keeps users in the database
+	if current.Azure { // which has no USE, and keeps users in the database
 		return []string{"CREATE USER " + name + " WITH PASSWORD = " + literal(password), grant}, nil
 	}
 	return []string{
 		"CREATE LOGIN " + name + " WITH PASSWORD = " + literal(password),
-		"USE " + syntax.Quote(rows[0].Name),
+		"USE " + syntax.Quote(current.Name),
 		"CREATE USER " + name + " FOR LOGIN " + name,
 		grant,
 	}, nil

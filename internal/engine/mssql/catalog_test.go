@@ -1,6 +1,8 @@
 package mssql
 
 import (
+	"context"
+	"database/sql/driver"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -11,10 +13,10 @@ import (
 	"readgate/internal/engine"
 )
 
-const ordersKey = `{"name":"fk","schema":"dbo","table":"orders","toschema":"dbo","totable":"people","ondelete":"SET_NULL","onupdate":"NO_ACTION",
-	"onetoone":true,"disabled":true,"columns":[{"name":"person_id","target":"id"}]}`
+const ordersKey = `{"name":"fk","schema":"dbo","table":"orders","to_schema":"dbo","to_table":"people",
+	"on_delete":"SET_NULL","on_update":"NO_ACTION","one_to_one":1,"disabled":true,"columns":[{"name":"person_id","target":"id"}]}`
 
-const ordersStructure = `[{"columns":[
+const ordersStructure = `[{"schema":"dbo","name":"orders","type":"table","row_estimate":0,"partitions":3,"columns":[
 		{"name":"id","typename":"int","seed":"1","increment":"1"},
 		{"name":"person_id","typename":"int","nullable":true,"sparse":true},
 		{"name":"a]b","typename":"nvarchar","length":40,"collation":"Latin1_General_BIN","default":"(N'x')","defaultname":"df","comment":"It's"},
@@ -24,17 +26,32 @@ const ordersStructure = `[{"columns":[
 		{"name":"pk","method":"CLUSTERED","unique":true,"primarykey":true,"columns":[{"name":"id"}]},
 		{"name":"uq","method":"NONCLUSTERED","unique":true,"isconstraint":true,"columns":[{"name":"a]b"}]},
 		{"name":"ix","method":"NONCLUSTERED","predicate":"([total]>(0))","columns":[{"name":"a]b","included":true},{"name":"total","descending":true}]},
-		{"name":"cs","method":"NONCLUSTERED COLUMNSTORE","columns":[{"name":"total","included":true}]}],
-	"checks":[{"name":"ck","definition":"([total]>=(0))"}],"foreignkeys":[` + ordersKey + `]}]`
+		{"name":"cs","comment":"wide","method":"NONCLUSTERED COLUMNSTORE","columns":[{"name":"total","included":true}]}],
+	"checks":[{"name":"ck","definition":"([total]>=(0))"}],
+	"kin":[{"schema":"dbo","name":"past"}],"constraints":[{"name":"ck","comment":"sane"}]}]`
 
 var orders = catalog.Summary{ID: catalog.ID{Schema: "dbo", Name: "orders"}, Type: catalog.TypeTable}
 
 func answering(t *testing.T, answer string) (*recorder, *database) {
-	r := record(t, always(document(answer), nil))
+	r := record(t, always(catalogRows(answer), nil))
 	return r, r.open(engine.Settings{})
 }
 
-func TestCatalog(t *testing.T) {
+// withCatalog answers the queries for tables and for foreign keys.
+func withCatalog(t *testing.T, tables, keys string) (*recorder, *database) {
+	r := record(t, func(_ context.Context, sql string, _ []driver.NamedValue) ([]resultSet, error) {
+		switch {
+		case strings.Contains(sql, "AS default_schema"):
+			return catalogRows(`[{"default_schema":"dbo","schemas":[{"name":"dbo"},{"name":"sales"}]}]`), nil
+		case strings.Contains(sql, "FROM sys.foreign_keys"):
+			return catalogRows(keys), nil
+		}
+		return catalogRows(tables), nil
+	})
+	return r, r.open(engine.Settings{})
+}
+
+func TestSingleQueries(t *testing.T) {
 	ctx := deadline(t)
 	for _, c := range []struct {
 		answer string
@@ -42,17 +59,8 @@ func TestCatalog(t *testing.T) {
 		want   string
 	}{
 		{`[{"name":"shop"}]`, func(db *database) (any, error) { return db.Databases(ctx) }, `["shop"]`},
-		{`[{"name":"dbo"},{"name":"sales"}]`, func(db *database) (any, error) { return db.Schemas(ctx) }, `["dbo","sales"]`},
-		{`[{"name":"dbo"}]`, func(db *database) (any, error) { return db.DefaultSchema(ctx) }, `"dbo"`},
+		{`[{"version":"0A"}]`, func(db *database) (any, error) { return db.CatalogVersion(ctx) }, `"0A"`},
 		{`[{"name":"dbo.twice"}]`, func(db *database) (any, error) { return db.Functions(ctx) }, `"year","dbo.twice"]`},
-		{``, func(db *database) (any, error) { return db.Tables(ctx, "") }, `null`},
-		{`[{"schema":"dbo","name":"t","type":"table","row_estimate":0,"partitions":3}]`, func(db *database) (any, error) { return db.Tables(ctx, "dbo") },
-			`[{"schema":"dbo","name":"t","type":"table","row_estimate":0,"partitions":3}]`},
-		{`[` + ordersKey + `,{"name":"unseen"}]`, func(db *database) (any, error) { return db.ForeignKeys(ctx) },
-			`[{"name":"fk","schema":"dbo","table":"orders","columns":["person_id"],"references":{"schema":"dbo","table":"people","columns":["id"]}}]`},
-		{`[{"schema":"s","name":"t","columns":[{"name":"c","typename":"varbinary","length":-1}],"indexes":[{"name":"i","comment":"x"}]}]`,
-			func(db *database) (any, error) { return db.Parts(ctx, "") },
-			`"Kind":"column","Name":"c","Type":"varbinary(max)","Comment":""},{"Schema":"s","Table":"t","Kind":"index","Name":"i","Type":"","Comment":"x"}]`},
 		{`[{"name":"shop"}]`, func(db *database) (any, error) { return db.Grants(ctx, "r]o", "it's") },
 			`["CREATE LOGIN [r]]o] WITH PASSWORD = N'it''s'","USE [shop]","CREATE USER [r]]o] FOR LOGIN [r]]o]","GRANT SELECT, VIEW DEFINITION, SHOWPLAN TO [r]]o]"]`},
 		{`[{"name":"shop","azure":true}]`, func(db *database) (any, error) { return db.Grants(ctx, "ro", "x") }, `["CREATE USER [ro] WITH PASSWORD = N'x'","GRANT`},
@@ -69,11 +77,27 @@ func TestCatalog(t *testing.T) {
 	}
 }
 
-func TestDescribe(t *testing.T) {
-	_, db := answering(t, ordersStructure)
-	got, err := db.Describe(deadline(t), orders)
-	want := &catalog.Table{
-		Summary: orders, PrimaryKey: []string{"id"},
+func TestCatalogScopes(t *testing.T) {
+	for scope, want := range map[catalog.Scope]struct{ queries, detailed, narrowed int }{
+		{}: {3, 1, 0}, {NamesOnly: true}: {2, 0, 0}, {Table: orders.ID}: {3, 1, 2},
+	} {
+		r, db := withCatalog(t, ordersStructure, "")
+		_, err := db.Catalog(deadline(t), scope)
+		log := strings.Join(r.take()[5:], "\n") // after the look at the account
+		if strings.Count(log, rolledBack) != want.queries || strings.Count(log, "sys.columns") != want.detailed ||
+			strings.Count(log, "< string [dbo].[orders]>") != want.narrowed || err != nil {
+			t.Errorf("%+v: %v, after\n%s", scope, err, log)
+		}
+	}
+}
+
+func TestCatalog(t *testing.T) {
+	_, db := withCatalog(t, ordersStructure, `[`+ordersKey+`,{"name":"to a table that is not shown"}]`)
+	got, err := db.Catalog(deadline(t), catalog.Scope{})
+	table := catalog.Table{
+		Summary:    catalog.Summary{ID: orders.ID, Type: catalog.TypeTable, RowEstimate: new(int64(0)), Partitions: 3},
+		PrimaryKey: []string{"id"}, Constraints: []catalog.Constraint{{Name: "ck", Comment: "sane"}},
+		SharesRowsWith: []catalog.ID{{Schema: "dbo", Name: "past"}},
 		Columns: []catalog.Column{
 			{Name: "id", Type: "int", Default: new("IDENTITY(1,1)")},
 			{Name: "person_id", Type: "int", Nullable: true},
@@ -84,11 +108,18 @@ func TestDescribe(t *testing.T) {
 		Uniques: []catalog.Unique{{Name: "uq", Columns: []string{"a]b"}}},
 		Checks:  []catalog.Check{{Name: "ck", SQL: "([total]>=(0))"}},
 		Indexes: []catalog.Index{
-			{Name: "pk", Columns: []string{"id"}, Unique: true, Method: "clustered"},
-			{Name: "uq", Columns: []string{"a]b"}, Unique: true, Method: "nonclustered"},
+			{Name: "pk", Columns: []string{"id"}, Unique: true, Method: "clustered", Implied: true},
+			{Name: "uq", Columns: []string{"a]b"}, Unique: true, Method: "nonclustered", Implied: true},
 			{Name: "ix", Columns: []string{"total"}, Descending: []string{"total"}, Method: "nonclustered", Predicate: "([total]>(0))"},
-			{Name: "cs", Columns: []string{"total"}, Method: "nonclustered columnstore", Unordered: true},
+			{Name: "cs", Columns: []string{"total"}, Method: "nonclustered columnstore", Unordered: true, Comment: "wide"},
 		},
+	}
+	want := &catalog.Snapshot{
+		DefaultSchema: "dbo", Schemas: []string{"dbo", "sales"}, Tables: []catalog.Table{table},
+		ForeignKeys: []catalog.ForeignKey{{
+			Name: "fk", Unique: true, From: catalog.End{Table: orders.ID, Columns: []string{"person_id"}},
+			To: catalog.End{Table: catalog.ID{Schema: "dbo", Name: "people"}, Columns: []string{"id"}},
+		}},
 	}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Errorf("%v\n%s", err, diff)
@@ -96,7 +127,7 @@ func TestDescribe(t *testing.T) {
 }
 
 func TestDDL(t *testing.T) {
-	_, db := answering(t, ordersStructure)
+	_, db := withCatalog(t, ordersStructure, `[`+ordersKey+`]`)
 	got, err := db.DDL(deadline(t), orders)
 	const want = `CREATE TABLE [dbo].[orders] (
     [id] int IDENTITY(1,1) NOT NULL,
@@ -117,7 +148,7 @@ EXEC sys.sp_addextendedproperty N'MS_Description', N'It''s', N'SCHEMA', N'dbo', 
 		t.Errorf("%v\n%s", err, diff)
 	}
 	for _, unseen := range []string{``, `[{"checks":[{"name":"ck"}]}]`, `[{"columns":[{"name":"c","typename":"int","computed":true}]}]`} {
-		_, db := answering(t, unseen)
+		_, db := withCatalog(t, unseen, "")
 		if got, err := db.DDL(deadline(t), orders); err == nil {
 			t.Errorf("%s gave %s", unseen, got)
 		}
@@ -125,7 +156,6 @@ EXEC sys.sp_addextendedproperty N'MS_Description', N'It''s', N'SCHEMA', N'dbo', 
 }
 
 func TestSample(t *testing.T) {
-	_, db := answering(t, "")
 	for want, sample := range map[string]engine.Sample{
 		"SELECT TOP (5) * FROM [dbo].[orders] TABLESAMPLE (2.500000 PERCENT)": {Percent: 2.5},
 		"SELECT TOP (5) * FROM (SELECT TOP (9) * FROM [dbo].[orders] ORDER BY [id] DESC) recent " +

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 
 	mssqldb "github.com/microsoft/go-mssqldb"
 
@@ -27,26 +27,40 @@ type session interface {
 // free the driver from a server that has stopped answering.
 type connection struct {
 	session
-	dial   func(ctx context.Context, network, address string) (net.Conn, error)
-	alive  context.Context
-	sever  context.CancelFunc // closes the sockets
-	unread atomic.Int64       // bytes received since a row was last taken
-	used   bool               // so it may have been dropped while idle
+	settings engine.Settings
+	alive    context.Context
+	sever    context.CancelFunc // closes the sockets
+
+	mu      sync.Mutex
+	sockets []*engine.MeteredConn // the driver may dial several addresses at once, and keeps one
 }
 
-// maxRowBytes bounds memory, since the driver reads a row whole.
-const maxRowBytes = 128 << 20
-
-var errRowTooLarge = fault.New(fault.DB, "a row is larger than 128 MiB").WithHint("Select a substring of the long value, or fewer rows in FOR XML or FOR JSON.")
+var errRowTooLarge = engine.ErrRowTooLarge.
+	WithHint("Select a substring of the long value, or fewer rows in FOR XML or FOR JSON.")
 
 // DialContext implements the driver's Dialer.
 func (c *connection) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	socket, err := c.dial(ctx, network, address)
+	socket, err := c.settings.Connect(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(c.alive, func() { _ = socket.Close() }) // the driver may have closed it
-	return meteredSocket{socket, &c.unread}, nil
+	context.AfterFunc(c.alive, socket.HangUp)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sockets = append(c.sockets, socket)
+	return socket, nil
+}
+
+func (c *connection) dialled() []*engine.MeteredConn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sockets
+}
+
+func (c *connection) resetMeters() {
+	for _, socket := range c.dialled() {
+		socket.Reset()
+	}
 }
 
 // tunnel keeps the driver from resolving the host's name on this side.
@@ -58,30 +72,15 @@ type tunnel struct {
 // HostName implements the driver's HostDialer.
 func (t tunnel) HostName() string { return t.host }
 
-type meteredSocket struct {
-	net.Conn
-	unread *atomic.Int64
-}
-
-func (s meteredSocket) Read(buffer []byte) (int, error) {
-	n, err := s.Conn.Read(buffer)
-	if s.unread.Add(int64(n)) > maxRowBytes {
-		return 0, errRowTooLarge
-	}
-	return n, err
-}
-
 func (db *database) connect(ctx context.Context) (*connection, error) {
-	c := &connection{dial: new(net.Dialer).DialContext}
+	c := &connection{settings: db.settings}
 	c.alive, c.sever = context.WithCancel(context.Background())
 	var dialer mssqldb.Dialer = c
 	if db.settings.Dial != nil {
-		c.dial, dialer = db.settings.Dial, tunnel{c, db.config.Host}
+		dialer = tunnel{c, db.config.Host}
 	}
-	login, cancel := context.WithTimeout(ctx, engine.ConnectTimeout)
-	defer cancel()
-	spare := context.AfterFunc(login, c.sever) // the driver's handshake ignores its context
-	conn, err := db.connector(db.config, dialer).Connect(login)
+	spare := context.AfterFunc(ctx, c.sever) // the driver's handshake ignores its context
+	conn, err := db.connector(db.config, dialer).Connect(ctx)
 	if !spare() {
 		err = context.DeadlineExceeded
 	}
@@ -126,8 +125,6 @@ func connectFailure(err error) error {
 		return engine.BadURL("the server does not offer TLS")
 	case strings.Contains(err.Error(), "negative serial number"):
 		return engine.BadURL("the server's TLS certificate has a negative serial number, as some self-made ones do; give the server another")
-	case strings.Contains(err.Error(), "failed to verify certificate"):
-		return engine.BadURL("the server's TLS certificate is not trusted; name its CA with certificate=, and check the host name")
 	}
 	return engine.Unreachable(err)
 }

@@ -13,9 +13,20 @@ import (
 var errNoDefinition = fault.New(fault.DB, "the definition is encrypted, or this account may not see it").
 	WithHint("Use describe_table. The operator can GRANT VIEW DEFINITION.")
 
+const ddlFields = `, OBJECT_DEFINITION(o.object_id) AS definition,
+	(SELECT QUOTENAME(OBJECT_SCHEMA_NAME(t.history_table_id)) + N'.' + QUOTENAME(OBJECT_NAME(t.history_table_id))
+		FROM sys.tables t WHERE t.object_id = o.object_id AND t.temporal_type = 2) AS history`
+
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
-	s, err := db.structureOf(ctx, table)
+	found, err := db.structures(ctx, table.ID, detailFields+ddlFields)
 	if err != nil {
+		return "", err
+	}
+	if len(found) == 0 {
+		return "", fault.New(fault.UnknownTable, "%s", table.Name).WithHint("It has just been dropped.")
+	}
+	s := found[0]
+	if s.ForeignKeys, err = within[foreignKey](ctx, db, foreignKeysSQL, table.ID, "k.parent_object_id"); err != nil {
 		return "", err
 	}
 	isView := table.Type == catalog.TypeView
@@ -56,8 +67,9 @@ func (s structure) createTable(name string) string {
 	}
 	for _, k := range s.ForeignKeys {
 		key := k.neutral()
-		items = append(items, fmt.Sprintf("CONSTRAINT %s FOREIGN KEY %s REFERENCES %s %s%s%s", syntax.Quote(k.Name), quotedList(key.Columns),
-			syntax.Qualify(k.ToSchema, k.ToTable), quotedList(key.References.Columns), action("DELETE", k.OnDelete), action("UPDATE", k.OnUpdate)))
+		items = append(items, fmt.Sprintf("CONSTRAINT %s FOREIGN KEY %s REFERENCES %s %s%s%s", syntax.Quote(k.Name),
+			quotedList(key.From.Columns), syntax.Qualify(k.ToSchema, k.ToTable), quotedList(key.To.Columns),
+			action("DELETE", k.OnDelete), action("UPDATE", k.OnUpdate)))
 	}
 	return "CREATE TABLE " + name + " (\n    " + strings.Join(items, ",\n    ") + "\n)" +
 		when(s.History != "", " WITH (SYSTEM_VERSIONING = ON (HISTORY_TABLE = "+s.History+"))") + ";"

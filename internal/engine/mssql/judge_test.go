@@ -15,7 +15,7 @@ import (
 
 // knowsNothing answers that no name is anything special.
 func knowsNothing(_ context.Context, _ string, args []driver.NamedValue) ([]resultSet, error) {
-	return document("[{}" + strings.Repeat(",{}", len(args)/2-1) + "]"), nil
+	return catalogRows("[{}" + strings.Repeat(",{}", len(args)/2-1) + "]"), nil
 }
 
 // offline returns the verdict that needs no catalog.
@@ -120,7 +120,7 @@ func TestVerdictsFromTheCatalog(t *testing.T) {
 		{"SELECT * FROM 販売.顧客", `{}`, "", false},
 		{"SELECT * FROM 販売.events", `{"system":true}`, "", false},
 	} {
-		db := record(t, always(document("["+c.answer+"]"), nil)).open(engine.Settings{AllowFunctions: []string{c.vouched}})
+		db := record(t, always(catalogRows("["+c.answer+"]"), nil)).open(engine.Settings{AllowFunctions: []string{c.vouched}})
 		if _, err := approve(deadline(t), db, c.sql); fault.Is(err, fault.SQLGuard) != c.refused || err != nil && !c.refused {
 			t.Errorf("%s with %s: got %v", c.sql, c.answer, err)
 		}

@@ -54,7 +54,7 @@ func answerPolicy(_ context.Context, sql string, args []driver.NamedValue) ([]re
 			rows = append(rows, `{"kind":"`+when(strings.Contains(name, "address_of"), "function")+`"}`)
 		}
 	}
-	return document("[" + strings.Join(rows, ",") + "]"), nil
+	return catalogRows("[" + strings.Join(rows, ",") + "]"), nil
 }
 
 func protect(t *testing.T, settings engine.Settings, mask, hide []string, sql string) (string, error) {

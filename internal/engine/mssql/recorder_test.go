@@ -3,11 +3,14 @@ package mssql
 import (
 	"context"
 	"database/sql/driver"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -28,6 +31,7 @@ type resultSet struct {
 	names, types []string
 	rows         [][]driver.Value
 	err          error // after the rows
+	own          bool  // it answers one of our own queries
 }
 
 // document is the result of FOR JSON, which comes in pieces.
@@ -35,6 +39,35 @@ func document(text string) []resultSet {
 	set := resultSet{names: []string{"JSON" + documentColumn}, types: []string{"NVARCHAR"}}
 	for piece := range slices.Chunk([]rune(text), 7) {
 		set.rows = append(set.rows, []driver.Value{string(piece)})
+	}
+	return []resultSet{set}
+}
+
+// catalogRows is the result of one of our own queries, written as an array of
+// JSON objects. As from the server, an array within a row arrives as text.
+func catalogRows(text string) []resultSet {
+	var objects []map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(text), &objects); err != nil && text != "" {
+		panic(err)
+	}
+	set := resultSet{own: true}
+	for _, object := range objects {
+		set.names = slices.AppendSeq(set.names, maps.Keys(object))
+	}
+	set.names = append(slices.Compact(slices.Sorted(slices.Values(set.names))), "filler")
+	set.types = make([]string, len(set.names))
+	for _, object := range objects {
+		row := make([]driver.Value, len(set.names))
+		for i, name := range set.names {
+			if cell := string(object[name]); strings.HasPrefix(cell, "[") {
+				row[i] = cell
+			} else if n, err := strconv.ParseInt(cell, 10, 64); err == nil {
+				row[i] = n
+			} else {
+				_ = json.Unmarshal(object[name], &row[i]) // a missing one stays NULL
+			}
+		}
+		set.rows = append(set.rows, row)
 	}
 	return []resultSet{set}
 }
@@ -158,17 +191,17 @@ func (s recordedStatement) QueryContext(ctx context.Context, args []driver.Named
 		entry += fmt.Sprintf(" <%s %T %[2]v>", arg.Name, arg.Value)
 	}
 	s.note(entry)
-	if strings.HasSuffix(s.sql, "FOR JSON PATH") {
-		s.checkOwnQuery(len(args))
-	}
 	var sets []resultSet
 	err := s.fail(s.sql)
 	switch {
 	case err != nil, strings.HasPrefix(s.sql, "SET "), s.sql == rollback:
 	case strings.HasPrefix(s.sql, accountQuery):
-		sets = document(s.account)
+		sets = catalogRows(s.account)
 	default:
 		sets, err = s.respond(ctx, s.sql, args)
+	}
+	if len(sets) > 0 && sets[0].own {
+		s.checkOwnQuery(len(args))
 	}
 	return &recordedRows{s.recorder, append(slices.Clone(sets), resultSet{})[:max(1, len(sets))]}, err
 }

@@ -32,8 +32,15 @@ type batch struct {
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
-	b, results := db.batchFor(read), 0
-	b.result = func(columns []engine.Column) func([]driver.Value) error {
+	b := db.batchFor(read)
+	b.result = oneResult(sink)
+	return db.execute(ctx, b)
+}
+
+// oneResult passes a batch's only result set to sink.
+func oneResult(sink engine.Sink) func([]engine.Column) func([]driver.Value) error {
+	results := 0
+	return func(columns []engine.Column) func([]driver.Value) error {
 		if results++; results > 1 {
 			return func([]driver.Value) error { return fault.New(fault.DB, "the statement gave a second result") }
 		}
@@ -46,7 +53,6 @@ func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) 
 			return sink.Row(row)
 		}
 	}
-	return db.execute(ctx, b)
 }
 
 // planColumns are those of a plan's twenty that are worth their length.
@@ -89,21 +95,11 @@ func discard([]engine.Column) func([]driver.Value) error {
 	return func([]driver.Value) error { return nil }
 }
 
-// execute tries the next connection if an idle one turns out to be dead.
-func (db *database) execute(ctx context.Context, b batch) (err error) {
-	for stale := true; stale; {
-		stale = false
-		err = db.pool.Use(ctx, func(c *connection) (bool, error) {
-			wasUsed := c.used
-			begun, err := c.transact(ctx, b)
-			stale = !begun && wasUsed && ctx.Err() == nil
-			return c.alive.Err() == nil, err
-		})
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return engine.Unreachable(err)
-	}
-	return err
+func (db *database) execute(ctx context.Context, b batch) error {
+	return db.pool.Use(ctx, func(c *connection) (reusable bool, err error) {
+		err = c.transact(ctx, b)
+		return c.alive.Err() == nil, err
+	})
 }
 
 const (
@@ -113,8 +109,6 @@ const (
 		"SET DEADLOCK_PRIORITY LOW; SET LOCK_TIMEOUT %d; BEGIN TRANSACTION"
 	// rollback allows for an error that has ended the transaction already.
 	rollback = "IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION"
-	// cancelGrace is how long a server has to answer a cancel and roll back.
-	cancelGrace = time.Second
 )
 
 // transact runs b in a transaction that it rolls back. If that is not certain
@@ -122,51 +116,44 @@ const (
 //
 // The server has no statement timeout. When ctx ends, the driver sends it an
 // attention signal, which stops the batch.
-func (c *connection) transact(ctx context.Context, b batch) (begun bool, err error) {
-	deadline, _ := ctx.Deadline()
+func (c *connection) transact(call context.Context, b batch) error {
 	// The driver takes DeadlineExceeded for a network error, and would not roll
 	// back after it. So the end of the call reaches it as a cancel.
-	call, clean, finished := ctx, false, make(chan struct{})
 	ctx, cancel := context.WithCancel(context.WithoutCancel(call))
 	defer cancel()
-	spare := context.AfterFunc(call, func() {
-		cancel()
-		select {
-		case <-finished:
-		case <-time.After(cancelGrace):
-			c.sever()
-		}
-	})
+	watcher := engine.Watch(call, engine.Interrupter{Cancel: func(context.Context) { cancel() }, HangUp: c.sever})
+	clean := false
 	defer func() {
-		spare()
-		close(finished)
-		if c.used = true; !clean {
+		watcher.End() // the driver waits for the server to confirm an attention, so none can come late
+		if !clean {
 			c.sever()
 		}
 	}()
 
-	// The next request then tells the server to drop all state of the session.
-	if err := c.ResetSession(ctx); err != nil {
-		return false, c.translate(ctx, err)
-	}
-	if err := c.command(ctx, fmt.Sprintf(begin, min(max(1, time.Until(deadline).Milliseconds()), math.MaxInt32))); err != nil {
-		return false, err
+	deadline, _ := call.Deadline()
+	if err := c.begin(ctx, time.Until(deadline)); errors.Is(err, engine.ErrLost) {
+		return engine.NotSent(engine.Unreachable(io.EOF))
+	} else if err != nil {
+		return engine.NotSent(err)
 	}
 	if b.mode != "" {
 		if err := c.command(ctx, "SET "+b.mode+" ON"); err != nil {
-			return true, err
+			return err
 		}
 	}
-	err = c.send(ctx, b)
-	if c.unread.Load() > maxRowBytes {
-		return true, errRowTooLarge
-	}
+	err := c.send(ctx, b)
 	// While SHOWPLAN is on, a rollback would be explained and not run.
 	clean = (b.mode == "" || c.command(c.alive, "SET "+b.mode+" OFF") == nil) && c.command(c.alive, rollback) == nil
-	if errors.Is(err, engine.ErrEnough) {
-		return true, nil
+	return err
+}
+
+// begin also finds out whether the connection was dropped while idle.
+func (c *connection) begin(ctx context.Context, lockWait time.Duration) error {
+	// The next request then tells the server to drop all state of the session.
+	if err := c.ResetSession(ctx); err != nil {
+		return c.translate(ctx, err)
 	}
-	return true, err
+	return c.command(ctx, fmt.Sprintf(begin, min(max(1, lockWait.Milliseconds()), math.MaxInt32)))
 }
 
 func (c *connection) command(ctx context.Context, sql string) error {
@@ -178,7 +165,7 @@ func (c *connection) send(ctx context.Context, b batch) error {
 	if c.alive.Err() != nil {
 		return c.translate(ctx, io.EOF)
 	}
-	c.unread.Store(0)
+	c.resetMeters()
 	// Without the space, the driver takes SELECT*FROM"t" for a procedure's name.
 	statement, err := c.PrepareContext(ctx, " "+b.sql)
 	if err != nil {
@@ -244,7 +231,7 @@ func (c *connection) read(ctx context.Context, rows resultSets, b batch) error {
 		case inPieces && isText:
 			document.WriteString(piece)
 		default:
-			c.unread.Store(0)
+			c.resetMeters()
 			if err := take(cells); err != nil {
 				return err
 			}
@@ -271,10 +258,12 @@ func (c *connection) translate(ctx context.Context, err error) error {
 		c.sever()
 	}
 	switch {
+	case slices.ContainsFunc(c.dialled(), (*engine.MeteredConn).Exceeded):
+		return errRowTooLarge
 	case ctx.Err() != nil:
-		return fault.New(fault.DB, "the query was stopped").Because(fault.TimedOut, "")
+		return engine.ErrTimedOut
 	case !fromServer:
-		return engine.Unreachable(err)
+		return engine.ErrLost
 	case len(complaint.All) > 0:
 		complaint = complaint.All[0] // the later ones follow from it
 	}

@@ -112,10 +112,17 @@ func TestDoubtfulConnectionsAreReplaced(t *testing.T) {
 	r.want("reset", begun, "SET SHOWPLAN_ALL ON", sent, "SET SHOWPLAN_ALL OFF")
 
 	r.failOnce("SELECT", dropped)
-	if reply := s.WantError("SELECT n FROM t", "db_error: no connection"); strings.Contains(reply.Text, "4242") {
+	if reply := s.WantError("SELECT n FROM t", "db_error: the connection was lost"); strings.Contains(reply.Text, "4242") {
 		t.Errorf("the address shows in %s", reply.Text)
 	}
 	r.want("connect", "reset", begun, sent)
+
+	// On a connection that had been idle, too, a statement that was sent is not sent again.
+	s.WantRows("SELECT n FROM t", "[[1]]")
+	r.take()
+	r.failOnce("SELECT", dropped)
+	s.WantError("SELECT n FROM t", "db_error: the connection was lost")
+	r.want("reset", begun, sent)
 }
 
 func TestCauses(t *testing.T) {

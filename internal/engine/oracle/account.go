@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 )
@@ -72,7 +73,7 @@ func (db *database) Grants(ctx context.Context, user, password string) ([]string
 	if strings.Contains(user+password, `"`) {
 		return nil, fault.New(fault.InvalidInput, "Oracle takes no double quote in a name or a password").WithHint("Choose another.")
 	}
-	tables, err := db.Tables(ctx, "")
+	tables, err := queryFile[tableRow](ctx, db, "tables", catalog.ID{})
 	account := syntax.Quote(strings.ToUpper(user))
 	grants := []string{"CREATE USER " + account + " IDENTIFIED BY " + syntax.Quote(password), "GRANT CREATE SESSION TO " + account}
 	for _, table := range tables {

@@ -1,63 +1,110 @@
 package oracle
 
 import (
-	"encoding/json"
+	"database/sql/driver"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"readgate/internal/catalog"
 	"readgate/internal/engine/enginetest"
 )
 
+// ofOrders puts the table's owner and name before each row.
+func ofOrders(rows ...[]driver.Value) [][]driver.Value {
+	for i := range rows {
+		rows[i] = append(row("APP", "ORDERS"), rows[i]...)
+	}
+	return rows
+}
+
 func withOrders() *recorder {
 	r := newRecorder()
 	r.on("sys.all_mview_comments", row("APP", "ORDERS", "TABLE", "3", nil, "it's sales"), row("APP", "PAID", "MATERIALIZED_VIEW", nil, "4", nil))
-	r.on("sys.all_tab_identity_cols",
+	r.on("sys.all_tab_identity_cols", ofOrders(
 		row("ID", "NUMBER(10,0)", "N", "NO", "NO", "NO", "ALWAYS", "START WITH: 5, INCREMENT BY: 1, MAX_VALUE: 99, MIN_VALUE: 1, CYCLE_FLAG: N", nil, `"APP"."ISEQ$$_1".nextval`),
 		row("PERSON", "NUMBER", "Y", nil, "NO", "NO", nil, nil, "who", nil),
 		row("STATUS", "VARCHAR2(9 CHAR)", "N", "NO", "YES", "YES", nil, nil, nil, "'open' -- at first\n"),
-		row("NEXT", "NUMBER", "Y", "YES", "NO", "NO", nil, nil, nil, `"ID"+1`))
-	r.on("k.search_condition",
+		row("NEXT", "NUMBER", "Y", "YES", "NO", "NO", nil, nil, nil, `"ID"+1`))...)
+	r.on("k.search_condition", ofOrders(
 		row("SYS_C1", "P", "ID", nil, nil, nil, "Y", "Y", "SYS_C1", nil, nil, nil, nil, nil),
 		row("ONCE", "U", "PERSON", "Y", "Y", "Y", "Y", "Y", "ONCE", nil, nil, nil, nil, nil),
 		row("ONCE", "U", "STATUS", "Y", "Y", "Y", "Y", "Y", "ONCE", nil, nil, nil, nil, nil),
 		row("BUYER", "R", "PERSON", "Y", nil, nil, "Y", nil, nil, "APP", "PEOPLE", "ID", "CASCADE", nil),
 		row("SANE", "C", nil, "Y", nil, nil, nil, nil, nil, nil, nil, nil, nil, "id > 0"),
-		row("SYS_C2", "C", nil, nil, nil, nil, "Y", "Y", nil, nil, nil, nil, nil, `"ID" IS NOT NULL`))
-	r.on("sys.all_ind_expressions",
-		row("APP", "RECENT", "FUNCTION-BASED NORMAL", nil, "Y", nil, nil, "SYS_NC1$", `"ID"`),
-		row("APP", "RECENT", "FUNCTION-BASED NORMAL", nil, nil, nil, nil, "SYS_NC2$", `LOWER("STATUS")`),
-		row("APP", "SYS_C1", "NORMAL", "Y", nil, nil, nil, "ID", nil))
+		row("SCOPED", "F", nil, "Y", nil, nil, "Y", "Y", nil, nil, nil, nil, nil, nil),
+		row("SYS_C2", "C", nil, nil, nil, nil, "Y", "Y", nil, nil, nil, nil, nil, `"ID" IS NOT NULL`))...)
+	r.on("sys.all_ind_expressions", ofOrders(
+		row("APP", "RECENT", "FUNCTION-BASED NORMAL", "N", nil, "Y", nil, nil, "SYS_NC1$", `"ID"`),
+		row("APP", "RECENT", "FUNCTION-BASED NORMAL", "N", nil, nil, nil, nil, "SYS_NC2$", `LOWER("STATUS")`),
+		row("APP", "SYS_C1", "NORMAL", "Y", "Y", nil, nil, nil, "ID", nil))...)
 	r.on("t.duration", row(nil, nil, nil))
 	return r
 }
 
-func wantJSON(t *testing.T, got any, err error, want string) {
-	t.Helper()
-	if text, _ := json.Marshal(got); string(text) != strings.ReplaceAll(want, "\n", "") || err != nil {
-		t.Errorf("got %s (%v)\nwant %s", text, err, want)
+var orders = catalog.Summary{ID: catalog.ID{Schema: "APP", Name: "ORDERS"}, Type: catalog.TypeTable}
+
+func TestCatalog(t *testing.T) {
+	got, err := enginetest.Open(t, withOrders().driver(), recordedURL).Catalog(t.Context(), catalog.Scope{})
+	want := &catalog.Snapshot{DefaultSchema: "APP", Schemas: []string{"APP"}, Tables: []catalog.Table{{
+		Summary: catalog.Summary{ID: orders.ID, Type: "table", RowEstimate: new(int64(3)), Comment: "it's sales"},
+		Columns: []catalog.Column{
+			{Name: "ID", Type: "NUMBER(10,0)", Default: new("GENERATED ALWAYS AS IDENTITY")},
+			{Name: "PERSON", Type: "NUMBER", Nullable: true, Comment: "who"},
+			{Name: "STATUS", Type: "VARCHAR2(9 CHAR)", Default: new("'open' -- at first")},
+			{Name: "NEXT", Type: "NUMBER", Nullable: true, Generated: `"ID"+1`},
+		},
+		PrimaryKey:  []string{"ID"},
+		Uniques:     []catalog.Unique{{Name: "ONCE", Columns: []string{"PERSON", "STATUS"}}},
+		Checks:      []catalog.Check{{Name: "SANE", SQL: "id > 0"}},
+		Constraints: []catalog.Constraint{{Name: "ONCE"}, {Name: "BUYER"}, {Name: "SANE"}, {Name: "SCOPED"}},
+		Indexes: []catalog.Index{
+			{
+				Name: "RECENT", Columns: []string{"ID", `LOWER("STATUS")`}, Descending: []string{"ID"},
+				Method: "function-based normal",
+			},
+			{Name: "SYS_C1", Columns: []string{"ID"}, Unique: true, Method: "normal", Implied: true},
+		},
+	}, {
+		Summary: catalog.Summary{ID: tableID("APP", "PAID"), Type: "materialized_view", Partitions: 4},
+	}}}
+	if diff := cmp.Diff(want, got); diff != "" || err != nil {
+		t.Errorf("%v\n%s", err, diff)
 	}
 }
 
-var orders = catalog.Summary{ID: catalog.ID{Schema: "APP", Name: "ORDERS"}, Type: catalog.TypeTable}
-
-func TestDescribe(t *testing.T) {
-	db := enginetest.Open(t, withOrders().driver(), recordedURL)
-	tables, err := db.Tables(t.Context(), "APP")
-	wantJSON(t, tables, err, `[{"schema":"APP","name":"ORDERS","type":"table","row_estimate":3,"comment":"it's sales"},
-{"schema":"APP","name":"PAID","type":"materialized_view","partitions":4}]`)
-	table, err := db.Describe(t.Context(), orders)
-	wantJSON(t, table, err, `{"schema":"APP","name":"ORDERS","type":"table","columns":[
-{"name":"ID","type":"NUMBER(10,0)","nullable":false,"pk":false,"default":"GENERATED ALWAYS AS IDENTITY"},
-{"name":"PERSON","type":"NUMBER","nullable":true,"pk":false,"default":null,"comment":"who"},
-{"name":"STATUS","type":"VARCHAR2(9 CHAR)","nullable":false,"pk":false,"default":"'open' -- at first"},
-{"name":"NEXT","type":"NUMBER","nullable":true,"pk":false,"default":null,"generated":"\"ID\"+1"}],
-"primary_key":["ID"],"foreign_keys":null,"unique_constraints":[{"name":"ONCE","columns":["PERSON","STATUS"]}],
-"check_constraints":[{"name":"SANE","sqltext":"id \u003e 0"}],"indexes":[
-{"name":"RECENT","columns":["ID","LOWER(\"STATUS\")"],"unique":false,"descending":["ID"],"method":"function-based normal"},
-{"name":"SYS_C1","columns":["ID"],"unique":true,"method":"normal"}]}`)
+// TestCatalogScopes checks the statements as far as that can be done without a server.
+func TestCatalogScopes(t *testing.T) {
+	for scope, want := range map[catalog.Scope]struct{ queries, narrowed int }{
+		{}: {7, 0}, {NamesOnly: true}: {2, 0}, {Table: orders.ID}: {7, 6},
+	} {
+		r := withKeys(withOrders())
+		db := enginetest.Open(t, r.driver(), recordedURL)
+		_, _ = db.Account(t.Context()) // connects
+		r.forget()
+		if _, err := db.Catalog(t.Context(), scope); err != nil {
+			t.Fatal(err)
+		}
+		narrowed := 0
+		for _, call := range r.calls {
+			sql, _, bound := strings.Cut(call, " <string APP> <string ORDERS>")
+			if bound {
+				narrowed++
+			}
+			_, err := syntax.Scan(sql)
+			if err != nil || !strings.HasPrefix(sql, "SELECT") || strings.Contains(sql, "{") ||
+				strings.Count(sql, "(") != strings.Count(sql, ")") ||
+				strings.Count(sql, " = :") != strings.Count(call, "<string ") {
+				t.Errorf("%v in %s", err, call)
+			}
+		}
+		if len(r.calls) != want.queries || narrowed != want.narrowed {
+			t.Errorf("%+v took %d queries, %d of them about one table", scope, len(r.calls), narrowed)
+		}
+	}
 }
 
 func TestDDL(t *testing.T) {
@@ -94,22 +141,31 @@ COMMENT ON COLUMN "APP"."ORDERS"."PERSON" IS 'who';`)
 	ddl(catalog.Summary{ID: catalog.ID{Schema: "APP", Name: "V"}, Type: catalog.TypeView}, `CREATE VIEW "APP"."V" ("ID", "PERSON", "STATUS", "NEXT") AS`+"\nSELECT * FROM t;")
 }
 
-func TestForeignKeys(t *testing.T) {
-	r := newRecorder()
+func withKeys(r *recorder) *recorder {
 	r.on("k.constraint_type = 'R'", row("APP", "T", "MANY", "A", "APP", "U", "ID"),
 		row("APP", "T", "ONE", "A", "HR", "V", "X"), row("APP", "T", "ONE", "B", "HR", "V", "Y"))
 	r.on("'index ' ||", row("APP", "T", "key K", "B"), row("APP", "T", "key K", "A"), row("APP", "U", "key L", "A"))
-	keys, err := enginetest.Open(t, r.driver(), recordedURL).ForeignKeys(t.Context())
-	wantJSON(t, keys, err, `[{"name":"MANY","schema":"APP","table":"T","columns":["A"],"references":{"schema":"APP","table":"U","columns":["ID"]}},
-{"name":"ONE","schema":"APP","table":"T","columns":["A","B"],"references":{"schema":"HR","table":"V","columns":["X","Y"]}}]`)
-	if len(keys) != 2 || keys[0].Unique || !keys[1].Unique {
-		t.Errorf("keys = %+v", keys)
+	return r
+}
+
+func TestForeignKeys(t *testing.T) {
+	got, err := enginetest.Open(t, withKeys(newRecorder()).driver(), recordedURL).Catalog(t.Context(), catalog.Scope{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	end := func(schema, table string, columns ...string) catalog.End {
+		return catalog.End{Table: tableID(schema, table), Columns: columns}
+	}
+	if diff := cmp.Diff([]catalog.ForeignKey{
+		{Name: "MANY", From: end("APP", "T", "A"), To: end("APP", "U", "ID")},
+		{Name: "ONE", From: end("APP", "T", "A", "B"), To: end("HR", "V", "X", "Y"), Unique: true},
+	}, got.ForeignKeys); diff != "" {
+		t.Error(diff)
 	}
 }
 
 func TestSearchSampleAndGrants(t *testing.T) {
 	r := withOrders()
-	r.on("'column' AS kind", row("APP", "ORDERS", "column", "PERSON", "NUMBER", "who"))
 	s := r.serve(t)
 	if reply := s.Call("search_schema", args{"pattern": "person"}); !strings.Contains(reply.Text, `"column":"PERSON","type":"NUMBER"`) {
 		t.Errorf("got %s", reply.Text)

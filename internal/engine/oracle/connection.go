@@ -9,7 +9,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 	_ "time/tzdata" // the server names zones that the host may lack
 
@@ -22,13 +22,6 @@ import (
 	"readgate/internal/fault"
 )
 
-const (
-	// grace is how long the server has to answer a break or a logoff.
-	grace = 700 * time.Millisecond
-	// maxFetchBytes bounds memory, since the driver holds a fetch whole, LOBs included.
-	maxFetchBytes = 128 << 20
-)
-
 // client is a logged-in connection of a database/sql driver. The package
 // database/sql itself would wait for a fetch that has been cancelled.
 type client interface {
@@ -36,6 +29,7 @@ type client interface {
 	driver.ConnBeginTx
 	driver.ExecerContext
 	driver.QueryerContext
+	driver.Pinger
 	// Break asks the server to stop the current call. It is safe beside that call.
 	Break() error
 	// Prefetch sets how many rows each round trip asks for.
@@ -82,13 +76,9 @@ func login(source string, dialer *wire, config *tls.Config) (client, error) {
 // wire dials for one connection and keeps hold of its socket, to count what
 // arrives and to cut off a server that does not answer.
 type wire struct {
-	dial func(address string) (net.Conn, error)
-	// received counts from the last row or statement. Only the reader touches it.
-	received int
-
-	mu     sync.Mutex
-	socket net.Conn
-	isCut  bool
+	dial   func(address string) (*engine.MeteredConn, error)
+	socket atomic.Pointer[engine.MeteredConn] // nil until the driver has dialled
+	isCut  atomic.Bool
 }
 
 // DialContext is called again when the listener redirects.
@@ -97,50 +87,48 @@ func (w *wire) DialContext(_ context.Context, _, address string) (net.Conn, erro
 	if err != nil {
 		return nil, err
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.socket = socket; w.isCut {
-		_ = socket.Close()
+	w.socket.Store(socket)
+	if w.isCut.Load() {
+		socket.HangUp()
 	}
-	return meter{socket, w}, nil
+	return socket, nil
 }
 
 func (w *wire) cut() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.isCut = true; w.socket != nil {
-		_ = w.socket.Close()
+	w.isCut.Store(true)
+	if socket := w.socket.Load(); socket != nil {
+		socket.HangUp()
 	}
 }
 
-type meter struct {
-	net.Conn
-	wire *wire
+func (w *wire) resetMeter() {
+	if socket := w.socket.Load(); socket != nil {
+		socket.Reset()
+	}
 }
 
-func (m meter) Read(buffer []byte) (int, error) {
-	if m.wire.received > maxFetchBytes {
-		return 0, fault.New(fault.DB, "one fetch of rows is larger than %d MiB", maxFetchBytes>>20).
-			WithHint("Select a part of each long value, as DBMS_LOB.SUBSTR(column, 2000), or lower max_rows.")
-	}
-	n, err := m.Conn.Read(buffer)
-	m.wire.received += n
-	return n, err
+// exceeded reports a fetch that was too large. The driver holds one whole, LOBs included.
+func (w *wire) exceeded() bool {
+	socket := w.socket.Load()
+	return socket != nil && socket.Exceeded()
+}
+
+func (w *wire) quiet() bool {
+	socket := w.socket.Load()
+	return socket == nil || socket.Quiet()
 }
 
 type connection struct {
 	client
-	wire    *wire
-	charset converters.IStringConverter // the database's
-	zone    *time.Location              // the database's, or nil if its name is unknown here
-	used    bool                        // so it may have been dropped while idle
-	broken  bool                        // its state is unknown, so nothing more is sent
-	spent   bool                        // it must not serve another call
+	wire      *wire
+	charset   converters.IStringConverter // the database's
+	zone      *time.Location              // the database's, or nil if its name is unknown here
+	idleSince time.Time
+	broken    bool // its state is unknown, so nothing more is sent
+	spent     bool // it must not serve another call
 }
 
 func (db *database) connect(ctx context.Context) (c *connection, err error) {
-	ctx, cancel := context.WithTimeout(ctx, engine.ConnectTimeout)
-	defer cancel()
 	for _, source := range db.sources {
 		if c, err = db.connectTo(ctx, source); !isCode(err, unknownService, unknownSID) {
 			break
@@ -148,6 +136,7 @@ func (db *database) connect(ctx context.Context) (c *connection, err error) {
 	}
 	switch refusal, answered := errors.AsType[*network.OracleError](err); {
 	case err == nil:
+		c.idleSince = time.Now()
 		return c, nil
 	case ctx.Err() != nil:
 		return nil, engine.Unreachable(ctx.Err())
@@ -166,11 +155,8 @@ func (db *database) connect(ctx context.Context) (c *connection, err error) {
 }
 
 func (db *database) connectTo(ctx context.Context, source string) (*connection, error) {
-	dial := db.settings.Dial
-	if dial == nil {
-		dial = new(net.Dialer).DialContext
-	}
-	c := &connection{wire: &wire{dial: func(address string) (net.Conn, error) { return dial(ctx, "tcp", address) }}}
+	dial := func(address string) (*engine.MeteredConn, error) { return db.settings.Connect(ctx, "tcp", address) }
+	c := &connection{wire: &wire{dial: dial}}
 	stop := context.AfterFunc(ctx, c.wire.cut)
 	err := c.call(func() (err error) {
 		c.client, err = db.login(source, c.wire, db.tls)
@@ -247,15 +233,6 @@ func (c *connection) call(work func() error) (err error) {
 
 func (c *connection) close() {
 	defer c.wire.cut()
-	defer time.AfterFunc(grace, c.wire.cut).Stop()
+	defer time.AfterFunc(engine.CancelGrace, c.wire.cut).Stop()
 	_ = c.call(c.Close) // the server rolls back a session that just ends
-}
-
-// watch sends a break when ctx ends, and cuts the wire if that does not end the
-// call. The function that it returns reports whether ctx stayed out of it.
-func (c *connection) watch(ctx context.Context) (stop func() bool) {
-	return context.AfterFunc(ctx, func() {
-		time.AfterFunc(grace, c.wire.cut)
-		_ = c.Break() // the cut follows either way
-	})
 }

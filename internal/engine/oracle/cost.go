@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"readgate/internal/engine"
+	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/value"
 )
@@ -42,16 +43,14 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 	}
 	if analyze {
 		start, counted := time.Now(), counter{most: read.MaxRows()}
-		if err := db.run(ctx, read, &counted); err != nil {
+		if err := db.run(ctx, read, &counted); err != nil && !errors.Is(err, engine.ErrEnough) {
 			return err
 		}
 		lines = append(lines, struct{ Text string }{fmt.Sprintf("Actual: %d rows fetched in %d ms", counted.rows, time.Since(start).Milliseconds())})
 	}
 	sink.Columns([]engine.Column{{Name: "PLAN_TABLE_OUTPUT", Type: "VARCHAR2"}})
 	for _, line := range lines {
-		if err := sink.Row([]value.Value{value.Text(line.Text)}); errors.Is(err, engine.ErrEnough) {
-			break
-		} else if err != nil {
+		if err := sink.Row([]value.Value{value.Text(line.Text)}); err != nil {
 			return err
 		}
 	}
@@ -99,7 +98,7 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 		return 0, err
 	}
 	if len(steps) == 0 {
-		return 0, errors.New("the server gave no plan, so max_rows_estimate cannot be applied")
+		return 0, fault.New(fault.DB, "the server gave no plan, so max_rows_estimate cannot be applied")
 	}
 	tree := plan{}
 	for _, s := range steps[1:] {

@@ -13,9 +13,12 @@ import (
 // DDL is written from the dictionary, since DBMS_METADATA shows another schema's
 // objects only to those who may read the whole catalog.
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
-	s, err := db.structureOf(ctx, table)
+	s, err := db.structureOf(ctx, table.ID)
 	if err != nil {
 		return "", err
+	}
+	if len(s.columns) == 0 {
+		return "", fault.New(fault.DB, "no such table: %s", table.Name).Because(fault.MissingTable, table.Name)
 	}
 	name, subject := syntax.Qualify(table.Schema, table.Name), "TABLE"
 	var create string
@@ -97,7 +100,8 @@ func (db *database) createTable(ctx context.Context, table catalog.Summary, s st
 	}
 	lines := pluck(s.columns, tableColumn.definition)
 	for _, constraint := range s.constraints {
-		if first := constraint[0]; first.Kind != "R" || first.ToTable != "" { // else the account cannot see its target
+		// A foreign key has no target if the account cannot see that.
+		if first := constraint[0]; strings.Contains("PUC", first.Kind) || first.ToTable != "" {
 			lines = append(lines, constraintDefinition(constraint))
 		}
 	}

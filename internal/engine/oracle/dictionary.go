@@ -3,11 +3,16 @@ package oracle
 import (
 	"context"
 	"database/sql/driver"
+	"embed"
 	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+
+	"readgate/internal/catalog"
+	"readgate/internal/engine"
+	"readgate/internal/value"
 )
 
 const (
@@ -18,32 +23,59 @@ const (
 )
 
 // selectOn runs one of this package's own queries, and fills the fields of T from
-// its columns in order. A bool is true for Y and YES, and NULL is a zero value.
-func selectOn[T any](ctx context.Context, c *connection, sql string, args ...any) (items []T, err error) {
-	err = c.query(ctx, sql, args, dictionaryPrefetch, func(rows driver.Rows) error {
-		return c.each(ctx, rows, func(cells []driver.Value) error {
-			var item T
-			for i, cell := range cells {
-				if cell != nil {
-					fill(reflect.ValueOf(&item).Elem().Field(i), fmt.Sprint(cell))
-				}
+// its columns in order, whatever their names.
+func selectOn[T any](ctx context.Context, c *connection, sql string, args ...any) ([]T, error) {
+	return engine.Collect[T](func(sink engine.Sink) error {
+		return c.query(ctx, sql, args, dictionaryPrefetch, func(rows driver.Rows) error {
+			fields := make([]engine.Column, len(rows.Columns()))
+			for i := range fields {
+				fields[i].Name = reflect.TypeFor[T]().Field(i).Name
 			}
-			items, c.wire.received = append(items, item), 0
-			return nil
+			sink.Columns(fields)
+			row := make([]value.Value, len(fields))
+			return c.each(ctx, rows, func(cells []driver.Value) error {
+				for i, cell := range cells {
+					row[i] = value.Null
+					if cell != nil {
+						row[i] = value.Text(fmt.Sprint(cell))
+					}
+				}
+				c.wire.resetMeter()
+				return sink.Row(row)
+			})
 		})
 	})
-	return items, err
 }
 
-func fill(field reflect.Value, text string) {
-	switch target := field.Addr().Interface().(type) {
-	case *bool:
-		*target = text == "Y" || text == "YES"
-	case *float64:
-		*target, _ = strconv.ParseFloat(text, 64) // the column is a NUMBER
-	default:
-		field.SetString(text)
-	}
+//go:embed sql
+var sqlFiles embed.FS
+
+var (
+	commentLine = lazily(`(?m)^--.*\n`)
+	scopeMark   = lazily(`\{scope \S+ \S+\}`)
+)
+
+// sqlFile drops a file's comments, since the driver looks for SELECT at the start.
+func sqlFile(name string) string {
+	text, _ := sqlFiles.ReadFile("sql/" + name + ".sql") // it is embedded
+	return commentLine().ReplaceAllString(string(text), "")
+}
+
+// queryFile runs a file of the folder sql. A mark {scope OWNER NAME} there tests
+// those two columns for the table, or with the zero ID for any table of a user.
+func queryFile[T any](ctx context.Context, db *database, name string, table catalog.ID) ([]T, error) {
+	var args []any
+	sql := scopeMark().ReplaceAllStringFunc(sqlFile(name), func(mark string) string {
+		columns := strings.Fields(strings.Trim(mark, "{}"))[1:]
+		if table == (catalog.ID{}) {
+			return columns[0] + " IN ({user_schemas})"
+		}
+		args = append(args, table.Schema, table.Name)
+		return fmt.Sprintf("%s = :%d AND %s = :%d", columns[0], len(args)-1, columns[1], len(args))
+	})
+	sql = strings.ReplaceAll(sql, "{listed}", sqlFile("listed"))
+	sql = strings.NewReplacer("{user_schemas}", userSchemas, "{column_type}", columnType).Replace(sql)
+	return query[T](ctx, db, sql, args...)
 }
 
 func query[T any](ctx context.Context, db *database, sql string, args ...any) (items []T, err error) {

@@ -3,12 +3,11 @@ package oracle
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,6 +62,7 @@ func open(settings engine.Settings) (engine.DB, error) {
 	}
 	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
 		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
+		Alive: func(_ context.Context, c *connection) bool { return c.wire.quiet() },
 	})
 	return db, err
 }
@@ -151,9 +151,5 @@ func applyTLS(u connstr.URL, options url.Values) (*tls.Config, error) {
 	if authority == "" {
 		return nil, nil
 	}
-	roots := x509.NewCertPool()
-	if certificates, err := os.ReadFile(authority); err != nil || !roots.AppendCertsFromPEM(certificates) {
-		return nil, engine.BadURL("the file that sslrootcert names holds no readable certificate")
-	}
-	return &tls.Config{RootCAs: roots}, nil
+	return engine.TLS{CA: authority}.Config()
 }

@@ -131,7 +131,7 @@ func TestConnecting(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err = db.Schemas(t.Context()); err == nil || !strings.HasSuffix(err.Error(), want) || fault.From(err).Cause != fault.Unreachable {
+		if _, err = db.Databases(t.Context()); err == nil || !strings.HasSuffix(err.Error(), want) || fault.From(err).Cause != fault.Unreachable {
 			t.Fatalf("%s: %v", options, err)
 		}
 		if want == unknown {
@@ -147,7 +147,7 @@ func TestLoginFailures(t *testing.T) {
 	for code, want := range map[int]string{wrongPassword: "the server refused the login", 12516: "the server answered ORA-12516"} {
 		db := enginetest.Open(t, Driver, recordedURL)
 		db.(*database).login = func(string, *wire, *tls.Config) (client, error) { return nil, oraError(code, "at db.invalid") }
-		if _, err := db.Schemas(t.Context()); err == nil || err.Error() != "db_error: no connection: "+want {
+		if _, err := db.Databases(t.Context()); err == nil || err.Error() != "db_error: no connection: "+want {
 			t.Errorf("ORA-%05d gave %v", code, err)
 		}
 	}

@@ -2,7 +2,7 @@ package oracle
 
 import (
 	"cmp"
-	"database/sql/driver"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -43,24 +43,37 @@ func isCode(err error, codes ...int) bool {
 
 func native(refusal *network.OracleError) string { return fmt.Sprintf("ORA-%05d", refusal.ErrCode) }
 
-// sinkError keeps the caller's own error from being taken for the network's.
-type sinkError struct{ error }
+var errFetchTooLarge = fault.New(fault.DB, "one fetch of rows is larger than %d MiB", engine.MaxRowBytes>>20).
+	WithHint("Select a part of each long value, as DBMS_LOB.SUBSTR(column, 2000), or lower max_rows.")
 
-// failure words an error of the driver.
-func failure(err error) error {
+// failure words an error of the driver. Any other, such as a sink's, stays as it is.
+func (c *connection) failure(ctx context.Context, err error) error {
 	refusal, answered := errors.AsType[*network.OracleError](err)
-	if own, fromSink := errors.AsType[sinkError](err); fromSink {
-		return own.error
-	}
+	_, worded := errors.AsType[*fault.Error](err)
 	switch {
+	case err != nil && c.wire.exceeded():
+		return errFetchTooLarge
+	case err == nil, worded:
+		return err
+	case ctx.Err() != nil:
+		return engine.ErrTimedOut
 	case answered && !refusal.Bad():
 		return complaint(refusal)
 	case strings.HasPrefix(err.Error(), "unable to decode"), strings.HasPrefix(err.Error(), "TTC error"):
 		return undecodable("the driver could not decode the server's answer")
-	case errors.Is(err, driver.ErrBadConn):
-		return engine.Unreachable(io.EOF)
+	case c.broken:
+		return engine.ErrLost
 	}
-	return engine.Unreachable(err)
+	return err
+}
+
+// beforeStatement is failure for a step that precedes the statement, so that the
+// pool may replace a connection that has broken.
+func (c *connection) beforeStatement(ctx context.Context, err error) error {
+	if c.broken && ctx.Err() == nil {
+		return engine.NotSent(engine.Unreachable(io.EOF))
+	}
+	return c.failure(ctx, err)
 }
 
 func complaint(refusal *network.OracleError) *fault.Error {

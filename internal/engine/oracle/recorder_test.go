@@ -141,6 +141,7 @@ type recorded struct {
 	wire     *wire
 	broke    chan struct{}
 	prefetch int
+	killed   error // what the session is told at its next call
 }
 
 func (c *recorded) answer(sql string, args []driver.NamedValue) (*table, error) {
@@ -149,6 +150,9 @@ func (c *recorded) answer(sql string, args []driver.NamedValue) (*table, error) 
 		call += fmt.Sprintf(" <%T %[1]v>", arg.Value)
 	}
 	c.note(call)
+	if c.killed != nil {
+		return nil, c.killed
+	}
 	c.mu.Lock()
 	scripts := slices.Clone(c.scripts)
 	c.mu.Unlock()
@@ -190,6 +194,9 @@ func (c *recorded) send(call string) error {
 	_, err := c.answer(call, nil)
 	return err
 }
+
+// Ping is not noted, since it depends on the time between calls.
+func (c *recorded) Ping(context.Context) error { return c.killed }
 
 func (c *recorded) Break() error {
 	c.note("break")

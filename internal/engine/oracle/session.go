@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	goora "github.com/sijms/go-ora/v2"
 	"github.com/sijms/go-ora/v2/network"
@@ -21,40 +22,29 @@ import (
 // maxPrefetch is the most rows of a caller's query that one round trip brings.
 const maxPrefetch = 200
 
-// use lends a connection to work. One that was dropped while idle is replaced,
-// unless work has passed anything on, which it says by clearing c.used.
-func (db *database) use(ctx context.Context, work func(c *connection) error) error {
-	for {
-		stale := false
-		err := db.pool.Use(ctx, func(c *connection) (reusable bool, err error) {
-			stop := c.watch(ctx)
-			// A break may still be on its way, and would hit the next call.
-			defer func() { reusable = stop() && !c.broken && !c.spent }()
-			db.warnOnce(ctx, c)
-			err = work(c)
-			_, ours := errors.AsType[*fault.Error](err)
-			stale, c.used = err != nil && !ours && c.broken && c.used, true
-			return false, err
-		})
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return interrupted(ctx, err)
-		case !stale:
-			return failure(err)
-		}
-	}
-}
+// pingAfter is how long a connection may be idle and still be trusted to work.
+const pingAfter = time.Second
 
-func interrupted(ctx context.Context, err error) error {
-	if known, ours := errors.AsType[*fault.Error](err); ours {
-		return known
-	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fault.New(fault.DB, "timeout").Because(fault.TimedOut, "")
-	}
-	return ctx.Err()
+// use lends a connection to work, and words the driver's errors.
+func (db *database) use(ctx context.Context, work func(c *connection) error) error {
+	return db.pool.Use(ctx, func(c *connection) (reusable bool, err error) {
+		watcher := engine.Watch(ctx, engine.Interrupter{
+			Cancel: func(context.Context) { _ = c.Break() }, // if it fails, the hang-up follows
+			HangUp: c.wire.cut,
+		})
+		defer func() {
+			reusable = !watcher.End() && !c.broken && !c.spent
+			c.idleSince = time.Now()
+		}()
+		// A session that was killed, or idle for too long, is told so only at its next call.
+		if time.Since(c.idleSince) > pingAfter {
+			if err := c.call(func() error { return c.Ping(context.Background()) }); err != nil {
+				return false, c.beforeStatement(ctx, err)
+			}
+		}
+		db.warnOnce(ctx, c)
+		return false, c.failure(ctx, work(c))
+	})
 }
 
 // transact runs work with autocommit off, which is all that the driver's BeginTx
@@ -83,7 +73,7 @@ func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) 
 func (db *database) run(ctx context.Context, read guard.Read, sink engine.Sink) error {
 	return db.transact(ctx, func(c *connection) error {
 		if err := c.exec(ctx, "SET TRANSACTION READ ONLY"); err != nil {
-			return err
+			return c.beforeStatement(ctx, err)
 		}
 		return c.send(read, "", func(sql string, args []any) error {
 			// The driver takes 25 to mean that it should choose.
@@ -169,12 +159,12 @@ func bind(args []any) []driver.NamedValue {
 	return bound
 }
 
-// exec, like query, keeps ctx from the driver, since watch has it.
+// exec, like query, keeps ctx from the driver, since the watcher has it.
 func (c *connection) exec(ctx context.Context, sql string, args ...any) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c.wire.received = 0
+	c.wire.resetMeter()
 	return c.call(func() error {
 		_, err := c.ExecContext(context.Background(), sql, bind(args))
 		return err
@@ -186,7 +176,7 @@ func (c *connection) query(ctx context.Context, sql string, args []any, prefetch
 		return err
 	}
 	var rows driver.Rows
-	c.wire.received = 0
+	c.wire.resetMeter()
 	c.Prefetch(prefetch)
 	if err := c.call(func() (err error) {
 		rows, err = c.QueryContext(context.Background(), sql, bind(args))
@@ -228,25 +218,14 @@ func (c *connection) stream(ctx context.Context, rows driver.Rows, sink engine.S
 		// Nested cursors that were fetched and not read stay open on the server.
 		c.spent = c.spent || column.Type == "CURSOR"
 	}
-	c.used = false
 	sink.Columns(heads)
 	values := make([]value.Value, len(columns))
-	var ending error
-	err := c.each(ctx, rows, func(cells []driver.Value) error {
+	// The error is worded here so that send cannot take it for a parse error, and try again.
+	return c.failure(ctx, c.each(ctx, rows, func(cells []driver.Value) error {
 		if err := c.convert(ctx, columns, cells, values); err != nil {
 			return err
 		}
-		c.wire.received = 0
-		ending = sink.Row(values)
-		return ending
-	})
-	switch {
-	case errors.Is(ending, engine.ErrEnough):
-		return nil
-	case ending != nil:
-		return sinkError{ending}
-	case err != nil && ctx.Err() == nil:
-		return failure(err) // worded, it is no longer a reason to send the query again
-	}
-	return err
+		c.wire.resetMeter()
+		return sink.Row(values)
+	}))
 }

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"database/sql/driver"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"readgate/internal/config"
 	"readgate/internal/connstr"
@@ -182,7 +184,7 @@ func TestCancelDuringFetch(t *testing.T) {
 // plug puts a pipe on the wire, and returns both ends.
 func plug(w *wire) (near, far net.Conn) {
 	near, far = net.Pipe()
-	w.dial = func(string) (net.Conn, error) { return near, nil }
+	w.dial = func(string) (*engine.MeteredConn, error) { return &engine.MeteredConn{Conn: near}, nil }
 	near, _ = w.DialContext(context.Background(), "", "")
 	return near, far
 }
@@ -235,8 +237,41 @@ func TestDroppedConnection(t *testing.T) {
 	r.onCall(read, func(*recorded, []string) (*table, error) {
 		return &table{rows: [][]driver.Value{{"Ada"}}, ending: func() error { return driver.ErrBadConn }}, nil
 	})
-	s.WantError(read, "db_error: no connection")
+	s.WantError(read, "db_error: the connection was lost")
 	r.want(t, begin, readOnly, read)
+}
+
+func TestAStatementIsSentOnce(t *testing.T) {
+	for _, lost := range []error{driver.ErrBadConn, io.ErrUnexpectedEOF, oraError(28, "your session has been killed")} {
+		r := newRecorder()
+		r.fail(read, lost)
+		r.serve(t).WantError(read, "db_error: the connection was lost")
+		r.want(t, begin, readOnly, read)
+		r.serve(t).Call("explain", args{"sql": read})
+		r.want(t, begin, explainPlan+read)
+	}
+}
+
+// A query of the dictionary has no statement before it that would find these out.
+func TestDroppedWhileIdle(t *testing.T) {
+	for name, drop := range map[string]func(c *connection){
+		"the socket was closed": func(c *connection) {
+			_, server := plug(c.wire)
+			_ = server.Close()
+		},
+		"the session timed out": func(c *connection) { c.idleSince = time.Now().Add(-time.Minute) },
+	} {
+		r := newRecorder()
+		db := enginetest.Open(t, r.driver(), recordedURL).(*database)
+		_ = db.pool.Use(t.Context(), func(c *connection) (bool, error) {
+			c.client.(*recorded).killed = oraError(idleTooLong, "exceeded maximum idle time")
+			drop(c)
+			return true, nil
+		})
+		if _, err := db.Databases(t.Context()); err != nil || strings.Count(fmt.Sprint(r.noted()), "login") != 2 {
+			t.Errorf("%s: %v, after %q", name, err, r.noted())
+		}
+	}
 }
 
 func TestFailedRollbackEndsConnection(t *testing.T) {

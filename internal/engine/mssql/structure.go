@@ -1,0 +1,145 @@
+package mssql
+
+import (
+	"fmt"
+	"strings"
+
+	"readgate/internal/catalog"
+)
+
+// structure is what the catalog has on a table or a view.
+type structure struct {
+	catalog.Summary
+	Columns     []column
+	Indexes     []index
+	Checks      []check
+	Constraints []catalog.Constraint
+	Kin         []catalog.ID // a temporal table's history, or the reverse
+
+	// These are read for DDL only.
+	Definition  string // of a view
+	History     string // the table that keeps its old rows
+	ForeignKeys []foreignKey
+}
+
+type column struct {
+	dataType
+	Name, Comment, Collation, XMLSchema                string
+	Default, DefaultName, Expression, Seed, Increment  string
+	Nullable, Computed, Persisted, RowGUID, Sparse     bool
+	ColumnSet, Hidden, XMLDocument, SystemNamedDefault bool
+	Period                                             int // 1 for a row's start and 2 for its end
+}
+
+type index struct {
+	Name, Method, Predicate, Comment           string
+	Unique, PrimaryKey, IsConstraint, Disabled bool
+	Columns                                    []struct {
+		Name                 string
+		Descending, Included bool
+	}
+}
+
+type check struct {
+	Name, Definition string
+	Disabled         bool
+}
+
+type foreignKey struct {
+	Name, Schema, Table, ToSchema, ToTable, OnDelete, OnUpdate string
+	OneToOne, Disabled                                         bool
+	Columns                                                    []struct{ Name, Target string }
+}
+
+// dataType is a column's type, from typeFields.
+type dataType struct {
+	TypeName, TypeSchema string // the schema only of a type that a user made
+	Length               int    // in bytes, or -1 for max
+	Digits, Scale        int
+}
+
+// typeFields selects a dataType for sys.columns c and sys.types y.
+const typeFields = `y.name AS typename, CASE WHEN y.is_user_defined = 1 THEN SCHEMA_NAME(y.schema_id) END AS typeschema,
+	c.max_length AS length, c.[precision] AS digits, c.scale`
+
+func (t dataType) spelling() string {
+	length := t.Length
+	switch kind := t.TypeName; {
+	case t.TypeSchema != "":
+		return syntax.Qualify(t.TypeSchema, kind)
+	case kind == "timestamp":
+		return "rowversion" // the same type, under a name that does not suggest a time
+	case kind == "decimal", kind == "numeric":
+		return fmt.Sprintf("%s(%d,%d)", kind, t.Digits, t.Scale)
+	case kind == "time", kind == "datetime2", kind == "datetimeoffset":
+		length = t.Scale
+	case kind == "vector":
+		length = (length - 8) / 4
+	case !strings.HasSuffix(kind, "char") && !strings.HasSuffix(kind, "binary"):
+		return kind
+	case length < 0:
+		return kind + "(max)"
+	case kind[0] == 'n':
+		length /= 2
+	}
+	return fmt.Sprintf("%s(%d)", t.TypeName, length)
+}
+
+func (c column) identity() string { return "IDENTITY(" + c.Seed + "," + c.Increment + ")" }
+
+func (i index) isTree() bool { return i.Method == "CLUSTERED" || i.Method == "NONCLUSTERED" }
+
+func (s structure) neutral() catalog.Table {
+	table := catalog.Table{Summary: s.Summary, Constraints: s.Constraints, SharesRowsWith: s.Kin}
+	for _, c := range s.Columns {
+		described := catalog.Column{
+			Name: c.Name, Type: c.spelling(), Nullable: c.Nullable, Generated: c.Expression, Comment: c.Comment,
+		}
+		if c.Seed != "" {
+			described.Default = new(c.identity())
+		} else if c.Default != "" {
+			described.Default = new(c.Default)
+		}
+		table.Columns = append(table.Columns, described)
+	}
+	for _, i := range s.Indexes {
+		described := i.neutral()
+		table.Indexes = append(table.Indexes, described)
+		if i.PrimaryKey {
+			table.PrimaryKey = described.Columns
+		} else if i.IsConstraint {
+			table.Uniques = append(table.Uniques, catalog.Unique{Name: i.Name, Columns: described.Columns})
+		}
+	}
+	for _, c := range s.Checks {
+		table.Checks = append(table.Checks, catalog.Check{Name: c.Name, SQL: c.Definition})
+	}
+	return table
+}
+
+func (i index) neutral() catalog.Index {
+	described := catalog.Index{
+		Name: i.Name, Unique: i.Unique, Method: strings.ToLower(i.Method), Predicate: i.Predicate, Comment: i.Comment,
+		Unordered: !i.isTree() || i.Disabled, Implied: i.PrimaryKey || i.IsConstraint,
+	}
+	for _, c := range i.Columns {
+		if !c.Included || !i.isTree() {
+			described.Columns = append(described.Columns, c.Name)
+		}
+		if c.Descending {
+			described.Descending = append(described.Descending, c.Name)
+		}
+	}
+	return described
+}
+
+func (k foreignKey) neutral() catalog.ForeignKey {
+	key := catalog.ForeignKey{Name: k.Name, Unique: k.OneToOne}
+	key.From.Table = catalog.ID{Schema: k.Schema, Name: k.Table}
+	key.To.Table = catalog.ID{Schema: k.ToSchema, Name: k.ToTable}
+	for _, c := range k.Columns {
+		key.From.Columns = append(key.From.Columns, c.Name)
+		key.To.Columns = append(key.To.Columns, c.Target)
+	}
+	return key
+}
