@@ -27,22 +27,22 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	if err != nil {
 		return engine.Account{}, err
 	}
-	// The one column is named after the statement.
-	grants, err := query[map[string]string](ctx, db, "SHOW GRANTS FINAL", nil)
+	grants, err := query[string](ctx, db, "SHOW GRANTS FINAL", nil)
 	if hasCode(err, codeSyntax) {
-		grants, err = query[map[string]string](ctx, db, "SHOW GRANTS", nil)
+		grants, err = query[string](ctx, db, "SHOW GRANTS", nil)
 	}
 	account, writable := rows[0], server.settings["readonly"].Value == "0"
 	account.TLS = db.endpoint.tls != nil
-	for _, row := range grants {
-		for _, line := range row {
-			if grant := grantLine.FindStringSubmatch(line); grant != nil {
-				everywhere := strings.HasPrefix(grant[2], "*")
-				account.CanWrite = account.CanWrite || writable && writePrivilege.MatchString(grant[1])
-				account.Superuser = account.Superuser || writable && everywhere && adminPrivilege.MatchString(grant[1])
-				account.ReachesFiles = account.ReachesFiles || (everywhere || grant[2] == "FILE") && filePrivilege.MatchString(grant[0])
-			}
+	for _, line := range grants {
+		grant := grantLine.FindStringSubmatch(line)
+		if grant == nil {
+			continue
 		}
+		everywhere := strings.HasPrefix(grant[2], "*")
+		account.CanWrite = account.CanWrite || writable && writePrivilege.MatchString(grant[1])
+		account.Superuser = account.Superuser || writable && everywhere && adminPrivilege.MatchString(grant[1])
+		account.ReachesFiles = account.ReachesFiles ||
+			(everywhere || grant[2] == "FILE") && filePrivilege.MatchString(grant[0])
 	}
 	return account, err
 }
@@ -50,11 +50,14 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 // Grants leaves the timeout changeable, so that the server itself ends a query
 // whose client has gone.
 func (db *database) Grants(ctx context.Context, user, password string) ([]string, error) {
-	home, err := db.DefaultSchema(ctx)
-	account := syntax.Quote(user)
+	server, err := db.currentProfile(ctx)
+	if err != nil {
+		return nil, err
+	}
+	home, account := server.database, syntax.Quote(user)
 	return []string{
 		fmt.Sprintf("CREATE USER %s IDENTIFIED WITH sha256_password BY %s DEFAULT DATABASE %s SETTINGS readonly = 1, "+
 			"cancel_http_readonly_queries_on_client_close = 1, max_execution_time CHANGEABLE_IN_READONLY", account, syntax.Literal(password), syntax.Quote(home)),
 		fmt.Sprintf("GRANT SELECT, dictGet ON %s.* TO %s", syntax.Quote(home), account),
-	}, err
+	}, nil
 }

@@ -49,7 +49,7 @@ func readBlock(in source, zone *time.Location) (*block, error) {
 func (b *block) deliver(to *receiver) {
 	row := make([]value.Value, len(b.cells))
 	for i := 0; i < b.rows && to.wantsRows(); i++ {
-		b.room = maxHeldBytes
+		b.room = engine.MaxRowBytes
 		for j, column := range b.cells {
 			row[j] = column(i)
 		}

@@ -55,7 +55,7 @@ type sandbox struct {
 	name  string
 }
 
-func newSandbox(t *testing.T, statements ...string) sandbox {
+func newSandbox(t testing.TB, statements ...string) sandbox {
 	t.Helper()
 	admin, err := connstr.ParseURL(enginetest.ServerURL(t, "clickhouse_http"))
 	if err != nil {
@@ -71,7 +71,7 @@ func newSandbox(t *testing.T, statements ...string) sandbox {
 	return box
 }
 
-func (s sandbox) url(t *testing.T, server string) string {
+func (s sandbox) url(t testing.TB, server string) string {
 	return changed(t, enginetest.ServerURL(t, server), func(u *connstr.URL) { u.Path = s.name })
 }
 
@@ -92,7 +92,7 @@ func (s sandbox) try(sql string, options url.Values) (string, error) {
 	return string(body), err
 }
 
-func (s sandbox) exec(t *testing.T, sql string) string {
+func (s sandbox) exec(t testing.TB, sql string) string {
 	t.Helper()
 	rows, err := s.try(sql, url.Values{})
 	if err != nil {

@@ -27,10 +27,10 @@ var Driver = engine.Driver{
 }
 
 type database struct {
-	settings  engine.Settings
-	endpoint  endpoint
-	transport transport
-	profile   atomic.Pointer[profile] // the last one read
+	settings engine.Settings
+	endpoint endpoint
+	pool     *engine.Pool[*connection]
+	profile  atomic.Pointer[profile] // the last one read
 }
 
 // endpoint is all that is taken from the URL. No option becomes a setting of
@@ -41,7 +41,6 @@ type endpoint struct {
 	tls            *tls.Config // nil for plain text
 	user, password string
 	database       string // empty for the account's default
-	dial           func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 func open(settings engine.Settings) (engine.DB, error) {
@@ -50,25 +49,21 @@ func open(settings engine.Settings) (engine.DB, error) {
 		return nil, err
 	}
 	db := &database{settings: settings, endpoint: at}
-	// Each call may need a second connection to stop its query.
-	if size := 2 * settings.MaxConnections; at.native {
-		db.transport, err = newNative(at, size)
-	} else {
-		db.transport = newHTTP(at, size)
-	}
+	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
+		Size:    2 * settings.MaxConnections, // each call may need a second one to stop its query
+		Connect: db.connect, Disconnect: func(c *connection) { c.socket.HangUp() },
+		Alive: func(_ context.Context, c *connection) bool { return c.alive() },
+	})
 	return db, err
 }
 
-func (db *database) Close() error { return db.transport.Close() }
+func (db *database) Close() error { return db.pool.Close() }
 
 func endpointOf(settings engine.Settings) (endpoint, error) {
 	u := settings.URL
 	at := endpoint{
-		user: cmp.Or(u.User, "default"), password: u.Password, dial: settings.Dial,
+		user: cmp.Or(u.User, "default"), password: u.Password,
 		database: cmp.Or(settings.DefaultSchema, u.Path, u.Option("database")),
-	}
-	if at.dial == nil {
-		at.dial = new(net.Dialer).DialContext
 	}
 	host, port := u.HostPort("")
 	if strings.Contains(u.Host, ",") {
@@ -114,8 +109,15 @@ func tlsOf(u connstr.URL, host string) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{ServerName: cmp.Or(u.Option("server_host_name", "server_hostname", "tls_server_name"), host), InsecureSkipVerify: !verify}
-	return config, engine.LoadCertificates(config, caFile(u), u.Option("client_cert", "certfile"), u.Option("client_cert_key", "keyfile"))
+	options := engine.TLS{
+		ServerName: cmp.Or(u.Option("server_host_name", "server_hostname", "tls_server_name"), host),
+		CA:         caFile(u), Certificate: u.Option("client_cert", "certfile"),
+		Key: u.Option("client_cert_key", "keyfile"),
+	}
+	if !verify {
+		options.Verify = engine.VerifyNothing
+	}
+	return options.Config()
 }
 
 // flag reads a boolean option. A misspelt value is an error, so that it cannot

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"readgate/internal/catalog"
 	"readgate/internal/config"
 	"readgate/internal/connstr"
 	"readgate/internal/engine"
@@ -96,10 +97,9 @@ func TestDialAndDefaultSchema(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer db.Close()
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		if schema, err := db.DefaultSchema(ctx); schema != box.name || asked.Load() != u.Host {
-			t.Errorf("the schema is %q (%v), through %v", schema, err, asked.Load())
+		schema := enginetest.Load(t, db, catalog.Scope{NamesOnly: true}).DefaultSchema
+		if schema != box.name || asked.Load() != u.Host {
+			t.Errorf("the schema is %q, through %v", schema, asked.Load())
 		}
 	})
 }

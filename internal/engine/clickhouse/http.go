@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -20,36 +19,17 @@ import (
 	"readgate/internal/fault"
 )
 
-// httpTransport follows no redirect and uses no proxy, so the password goes to
-// the configured host alone.
-type httpTransport struct {
-	endpoint
-	client *http.Transport
-}
-
 const rowFormat = "RowBinaryWithNamesAndTypes"
 
-func newHTTP(at endpoint, size int) *httpTransport {
-	return &httpTransport{at, &http.Transport{
-		TLSClientConfig: at.tls, TLSHandshakeTimeout: engine.ConnectTimeout,
-		MaxIdleConnsPerHost: size, IdleConnTimeout: time.Minute, DisableCompression: true,
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, engine.ConnectTimeout)
-			defer cancel()
-			return at.dial(ctx, network, address)
-		},
-	}}
-}
+var keepAliveTimeout = regexp.MustCompile(`timeout=(\d+)`)
 
-func (t *httpTransport) Close() error {
-	t.client.CloseIdleConnections()
-	return nil
-}
-
-func (t *httpTransport) post(ctx context.Context, r request, format string) (*http.Response, error) {
+// post writes to the connection itself, since net/http's client either sends a
+// request again after any break, or fails it when an idle connection has been
+// dropped. No redirect or proxy takes the password to another host.
+func (c *connection) post(at endpoint, r request, format string) (*http.Response, error) {
 	options := url.Values{"default_format": {format}, "query_id": {r.id}}
-	if t.database != "" {
-		options.Set("database", t.database)
+	if at.database != "" {
+		options.Set("database", at.database)
 	}
 	for name, text := range r.settings {
 		options.Set(name, text)
@@ -57,39 +37,55 @@ func (t *httpTransport) post(ctx context.Context, r request, format string) (*ht
 	for name, text := range r.parameters {
 		options.Set("param_"+name, text)
 	}
-	target := url.URL{Scheme: "http", Host: t.address, Path: "/", RawQuery: options.Encode()}
-	if t.tls != nil {
-		target.Scheme = "https"
-	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), strings.NewReader(r.sql))
+	post, err := http.NewRequest(http.MethodPost, "http://"+at.address+"/?"+options.Encode(), strings.NewReader(r.sql))
 	if err != nil {
 		return nil, engine.BadURL("the host is malformed")
 	}
-	post.SetBasicAuth(t.user, t.password)
+	post.SetBasicAuth(at.user, at.password)
 	post.Header.Set("User-Agent", "readgate")
-	post.Header["Idempotency-Key"] = nil // not sent, but lets net/http replace a connection that was dropped while idle
-	return t.client.RoundTrip(post)
-}
-
-func (t *httpTransport) send(ctx context.Context, r request, to *receiver) error {
-	if r.totals {
-		return t.sendWithTotals(ctx, r, to)
+	if err := post.Write(c); err != nil {
+		return nil, err
 	}
-	return t.sendOnce(ctx, r, to)
+	return http.ReadResponse(c.in, post)
 }
 
-func (t *httpTransport) sendOnce(ctx context.Context, r request, to *receiver) error {
-	return t.fetch(ctx, r, rowFormat, to, func(body *bufio.Reader) error { return readRows(body, r.zone, to) })
+// noteExpiry retires the connection a second before the server would, so that
+// no request crosses its close.
+func (c *connection) noteExpiry(response *http.Response) {
+	lifetime := time.Minute
+	if match := keepAliveTimeout.FindStringSubmatch(response.Header.Get("Keep-Alive")); match != nil {
+		seconds, _ := strconv.Atoi(match[1]) // they are digits
+		lifetime = time.Duration(seconds-1) * time.Second
+	}
+	if response.Close {
+		lifetime = 0
+	}
+	c.expires = time.Now().Add(lifetime)
+}
+
+// sendHTTP sends a request, and decodes its rows.
+func (db *database) sendHTTP(ctx context.Context, r request, to *receiver) error {
+	return db.fetch(ctx, r, rowFormat, to, func(body *bufio.Reader) error { return readRows(body, r.zone, to) })
 }
 
 // fetch has read decode a result, and then waits for its end.
-func (t *httpTransport) fetch(ctx context.Context, r request, format string, to *receiver, read func(*bufio.Reader) error) error {
-	response, err := t.post(ctx, r, format)
-	if err != nil {
-		return lost(ctx, err)
-	}
-	defer response.Body.Close()
+func (db *database) fetch(
+	ctx context.Context, r request, format string, to *receiver, read func(*bufio.Reader) error,
+) error {
+	return db.use(ctx, func(c *connection) error {
+		response, err := c.post(db.endpoint, r, format) //nolint:bodyclose // Close would read an endless body
+		if err != nil {
+			return err
+		}
+		err = readResponse(response, format, to, read)
+		c.noteExpiry(response)
+		return err
+	})
+}
+
+func readResponse(response *http.Response, format string, to *receiver, read func(*bufio.Reader) error) (err error) {
 	if response.StatusCode != http.StatusOK {
+		response.Close = true // some of the body may stay unread
 		return refusalIn(response)
 	}
 	body := &resultBody{rest: bufio.NewReaderSize(response.Body, 2*maxComplaintBytes), tag: response.Header.Get("X-ClickHouse-Exception-Tag")}
@@ -102,20 +98,10 @@ func (t *httpTransport) fetch(ctx context.Context, r request, format string, to 
 		to.fail(err)
 	}
 	if _, rest := io.Copy(io.Discard, body); rest != nil {
-		err = rest
+		response.Close = true // a failed result ends without its last chunk
+		return rest
 	}
-	return lost(ctx, err)
-}
-
-// lost words a failure of the connection, and passes any other on.
-func lost(ctx context.Context, err error) error {
-	if _, fromServer := errors.AsType[*proto.Exception](err); err == nil || fromServer {
-		return err
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return engine.Unreachable(err)
+	return err
 }
 
 // maxComplaintBytes is more than the server writes of an error in mid-result.

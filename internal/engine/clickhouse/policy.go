@@ -121,7 +121,7 @@ func (p *protection) screen(ctx context.Context, _ string, tokens sqlscan.Tokens
 		return err
 	}
 	if p.userFunctions == nil {
-		names, err := p.list(ctx, userFunctionsSQL)
+		names, err := query[string](ctx, p.database, "SELECT name FROM ("+userFunctionsSQL+")", nil)
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"context"
 	"errors"
+	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -63,29 +64,31 @@ func (db *database) currentProfile(ctx context.Context) (*profile, error) {
 	for _, pin := range pins {
 		names = append(names, pin.name)
 	}
-	var rows collector[struct {
-		Kind string
-		setting
-	}]
-	err := db.exchange(ctx, request{zone: time.UTC, sql: `
+	lookUp := request{zone: time.UTC, sql: `
 		SELECT 'setting' AS kind, name, value, ifNull(min, '') AS min, ifNull(max, '') AS max, toBool(readonly) AS locked
 			FROM system.settings WHERE has(` + arrayOf(names) + `, name)
 		UNION ALL SELECT 'session', currentDatabase(), timezone(), '', '', false
 		UNION ALL SELECT 'table', name, '', '', '', false FROM system.table_functions
-		UNION ALL SELECT *, '', '', false FROM (` + userFunctionsSQL + `)`}, &rows)
+		UNION ALL SELECT *, '', '', false FROM (` + userFunctionsSQL + `)`}
+	rows, err := engine.Collect[struct {
+		Kind string
+		setting
+	}](func(sink engine.Sink) error { return db.exchange(ctx, lookUp, sink) })
 	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return nil, engine.Unreachable(err)
-	case hasCode(translate(err), codeUnknownDatabase):
+	case errors.Is(err, engine.ErrTimedOut):
+		return nil, engine.Unreachable(context.DeadlineExceeded)
+	case errors.Is(err, engine.ErrLost):
+		return nil, engine.Unreachable(io.EOF)
+	case hasCode(err, codeUnknownDatabase):
 		return nil, errNoDatabase
 	case err != nil:
-		return nil, translate(err)
+		return nil, err
 	}
 	p := &profile{
 		expires:  time.Now().Add(profileLifetime),
 		settings: map[string]setting{}, tableFunctions: map[string]bool{}, userFunctions: map[string][]string{},
 	}
-	for _, row := range rows.rows {
+	for _, row := range rows {
 		switch name := strings.ToLower(row.Name); row.Kind {
 		case "setting":
 			p.settings[name] = row.setting

@@ -13,10 +13,6 @@ import (
 	"readgate/internal/value"
 )
 
-// maxHeldBytes bounds the memory for one row over HTTP, and for one block of
-// rows over the native protocol.
-const maxHeldBytes = 128 << 20
-
 // valueOverhead is about what an element takes in memory besides its bytes.
 const valueOverhead = 32
 
@@ -109,7 +105,7 @@ func (d *decoder) typeNamed(name string) *dataType {
 const maxCachedTypes = 1000
 
 func newDecoder(in source, zone *time.Location) *decoder {
-	return &decoder{in: in, zone: zone, room: maxHeldBytes, types: map[string]*dataType{}}
+	return &decoder{in: in, zone: zone, room: engine.MaxRowBytes, types: map[string]*dataType{}}
 }
 
 // readRows decodes RowBinaryWithNamesAndTypes.
@@ -137,7 +133,7 @@ func readRows(in *bufio.Reader, zone *time.Location, to *receiver) error {
 		if _, err := in.Peek(1); errors.Is(err, io.EOF) {
 			break
 		}
-		d.room = maxHeldBytes
+		d.room = engine.MaxRowBytes
 		for i, t := range types {
 			row[i] = d.value(t)
 		}

@@ -3,7 +3,6 @@ package clickhouse
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"regexp"
 	"strconv"
@@ -26,15 +25,6 @@ type request struct {
 	settings   map[string]string
 	zone       *time.Location
 	totals     bool // the result may end with the row of WITH TOTALS
-}
-
-// transport is HTTP or the native protocol.
-type transport interface {
-	// send passes rows on until the receiver has had enough, and returns when the
-	// server has finished. It drops the connection when ctx ends. The server's
-	// complaint is a *proto.Exception.
-	send(ctx context.Context, r request, to *receiver) error
-	Close() error
 }
 
 // receiver passes a result to a sink, until the first error.
@@ -120,97 +110,61 @@ func (db *database) execute(ctx context.Context, r request, sink engine.Sink) er
 		return err
 	}
 	r.zone = server.zone
-	err = translate(db.exchange(ctx, r, sink))
+	err = db.exchange(ctx, r, sink)
 	if hasCode(err, codeReadOnly) || hasCode(err, codeConstraint) {
 		db.profile.Store(nil) // it may have changed
 	}
 	return err
 }
 
-const (
-	// drainTime is how long rows that nobody wants are read before the query is
-	// stopped instead.
-	drainTime = 50 * time.Millisecond
-	// killGrace is how long a server has to stop a query.
-	killGrace = 800 * time.Millisecond
-)
-
-// exchange sends a request, and has the server stop it if ctx ends or the sink
-// has had enough. A read-only account can set no timeout, and hanging up does
-// not stop its HTTP query, so that is done with KILL QUERY.
+// exchange sends a request, and has the server stop it if ctx ends, the sink
+// fails or the link breaks. A read-only account can set no timeout, and hanging
+// up does not stop its HTTP query, so that is done with KILL QUERY.
 func (db *database) exchange(ctx context.Context, r request, sink engine.Sink) error {
-	if err := ctx.Err(); err != nil {
-		return err
+	if ctx.Err() != nil {
+		return engine.ErrTimedOut
 	}
 	r.id = "readgate-" + rand.Text()
-	wanted, abandon := context.WithCancel(ctx)
-	defer abandon()
 	link, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	killed := make(chan struct{})
-	spare := context.AfterFunc(wanted, func() {
-		defer close(killed)
-		defer hangUp()
-		db.kill(link, r.id)
-	})
-	to := &receiver{sink: sink, stopped: func() { time.AfterFunc(drainTime, abandon) }}
-	err := db.transport.send(link, r, to)
-	if hangUp(); !spare() {
-		<-killed
+	defer hangUp()
+	kill := func(ctx context.Context) {
+		sql := "KILL QUERY WHERE query_id = " + syntax.Literal(r.id) + " ASYNC"
+		_ = db.send(ctx, request{sql: sql}, &receiver{}) // hanging up and the timeout remain
 	}
-	switch _, classified := errors.AsType[*fault.Error](err); {
-	case errors.Is(to.err, engine.ErrEnough):
-		return nil
+	// A KILL that overtakes the query finds nothing, so it is repeated.
+	watcher := engine.Watch(ctx, engine.Interrupter{Cancel: kill, Repeat: true, HangUp: hangUp})
+	defer watcher.End()
+	to := &receiver{sink: sink, stopped: watcher.Drain}
+	err := db.send(link, r, to)
+	if errors.Is(err, engine.ErrLost) {
+		watcher.Abort()
+	}
+	switch {
 	case to.err != nil:
 		return to.err
-	case ctx.Err() != nil && !classified: // a stopped query may end as if it were whole
-		return ctx.Err()
+	case ctx.Err() != nil && (err == nil || fault.From(err).Cause != fault.Unreachable):
+		return engine.ErrTimedOut // a stopped query may end as if it were whole
 	}
 	return err
 }
 
-// kill repeats its request until link ends, because one that overtakes the
-// query finds nothing.
-func (db *database) kill(link context.Context, id string) {
-	ctx, stop := context.WithTimeout(context.WithoutCancel(link), killGrace)
-	defer stop()
-	for {
-		if db.transport.send(ctx, request{sql: "KILL QUERY WHERE query_id = " + syntax.Literal(id) + " ASYNC"}, &receiver{}) != nil {
-			return // hanging up and the timeout remain
-		}
-		select {
-		case <-link.Done():
-			return
-		case <-ctx.Done():
-			return
-		case <-time.After(killGrace / 4):
-		}
+// send passes rows on until the receiver fails, and returns when the server has
+// finished. It drops the connection when ctx ends.
+func (db *database) send(ctx context.Context, r request, to *receiver) error {
+	switch {
+	case db.endpoint.native:
+		return db.sendNative(ctx, r, to)
+	case r.totals:
+		return db.sendWithTotals(ctx, r, to)
 	}
+	return db.sendHTTP(ctx, r, to)
 }
 
-// collector is a sink that decodes each row into the fields of T, by name.
-type collector[T any] struct {
-	names []string
-	rows  []T
-}
-
-func (c *collector[T]) Columns(columns []engine.Column) {
-	for _, column := range columns {
-		c.names = append(c.names, column.Name)
-	}
-}
-
-func (c *collector[T]) Row(row []value.Value) error {
-	var decoded T
-	err := json.Unmarshal([]byte(value.Object(c.names, row).String()), &decoded)
-	c.rows = append(c.rows, decoded)
-	return err
-}
-
-// query runs a statement of our own.
+// query runs a statement of our own; see [engine.Collect].
 func query[T any](ctx context.Context, db *database, sql string, parameters map[string]string) ([]T, error) {
-	var result collector[T]
-	err := db.execute(ctx, request{sql: sql, parameters: parameters}, &result)
-	return result.rows, err
+	return engine.Collect[T](func(sink engine.Sink) error {
+		return db.execute(ctx, request{sql: sql, parameters: parameters}, sink)
+	})
 }
 
 // The server's error codes.
@@ -237,14 +191,9 @@ var (
 			WithHint("Check the database in the connection's URL, and default_schema.").Because(fault.Unreachable, "")
 )
 
-func translate(err error) error {
-	complaint, fromServer := errors.AsType[*proto.Exception](err)
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return fault.New(fault.DB, "the server did not answer in time").Because(fault.TimedOut, "")
-	case !fromServer:
-		return err
-	case loginCodes[complaint.Code]:
+// translate classifies the server's complaint.
+func translate(complaint *proto.Exception) error {
+	if loginCodes[complaint.Code] {
 		return engine.LoginFailed()
 	}
 	reason, _, _ := strings.Cut(trailer.ReplaceAllString(strings.TrimSpace(complaint.Message), ""), ". Expected one of:")

@@ -121,7 +121,7 @@ const richTable = "CREATE TABLE `odd name` (id UInt32 COMMENT 'the key', kind Nu
 func TestCatalog(t *testing.T) {
 	box := newSandbox(t, richTable, "CREATE MATERIALIZED VIEW kept ENGINE = Memory AS SELECT id FROM `odd name`")
 	s := enginetest.Start(t, Driver, box.url(t, "clickhouse"))
-	var tables []catalog.Summary
+	var tables []explore.Summary
 	if s.Decode("list_tables", enginetest.Args{"schema": box.name}, &tables); len(tables) != 2 || tables[0].Type != catalog.TypeMaterializedView || tables[1].Comment != "rich" {
 		t.Errorf("tables = %+v", tables)
 	}
@@ -221,5 +221,21 @@ func TestAccounts(t *testing.T) {
 	}
 	for _, statement := range grants {
 		box.exec(t, "SELECT formatQuery("+syntax.Literal(statement)+")")
+	}
+}
+
+func BenchmarkCatalog(b *testing.B) {
+	columns := ""
+	for i := range 19 {
+		columns += fmt.Sprintf(", column_%d Int32", i)
+	}
+	box, made := newSandbox(b), 0
+	for _, tables := range []int{300, 3000} {
+		for ; made < tables; made++ {
+			box.exec(b, fmt.Sprintf("CREATE TABLE t%d (id Int32 %s) ENGINE = Null", made, columns))
+		}
+		b.Run(fmt.Sprint(tables), func(b *testing.B) {
+			enginetest.BenchmarkCatalog(b, Driver, box.url(b, "clickhouse_http"))
+		})
 	}
 }

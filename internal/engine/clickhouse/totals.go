@@ -54,17 +54,17 @@ var floatsOnly = regexp.MustCompile(`^((Array|Nullable)\()*B?Float\d+\)*$`)
 // sendWithTotals adds the row of WITH TOTALS, which no binary format carries
 // over HTTP. It runs the query again as text, and has the server read that
 // row's fields back as parameters of their types.
-func (t *httpTransport) sendWithTotals(ctx context.Context, r request, to *receiver) error {
+func (db *database) sendWithTotals(ctx context.Context, r request, to *receiver) error {
 	result := &tally{Sink: to.sink}
 	to.sink = result
-	if err := t.sendOnce(ctx, r, to); err != nil || !to.wantsRows() {
+	if err := db.sendHTTP(ctx, r, to); err != nil || !to.wantsRows() {
 		return err
 	}
 	var lines int
 	var previous, last string
-	err := t.fetch(ctx, r, "TabSeparated", to, func(body *bufio.Reader) error {
+	err := db.fetch(ctx, r, "TabSeparated", to, func(body *bufio.Reader) error {
 		scanner := bufio.NewScanner(body)
-		for scanner.Buffer(nil, maxHeldBytes); scanner.Scan(); lines++ {
+		for scanner.Buffer(nil, engine.MaxRowBytes); scanner.Scan(); lines++ {
 			previous, last = last, scanner.Text()
 		}
 		return scanner.Err()
@@ -81,7 +81,7 @@ func (t *httpTransport) sendWithTotals(ctx context.Context, r request, to *recei
 	r.sql = "SELECT " + strings.Join(list, ", ")
 	var totals lastRow
 	typed := &receiver{sink: &totals, stopped: to.stopped}
-	if err := t.sendOnce(ctx, r, typed); err != nil || len(totals) != len(fields) {
+	if err := db.sendHTTP(ctx, r, typed); err != nil || len(totals) != len(fields) {
 		to.fail(typed.err)
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	_ "time/tzdata" // the server names zones that the host may lack
 
 	"readgate/internal/sqlscan"
 	"readgate/internal/value"

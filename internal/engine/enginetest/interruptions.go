@@ -11,6 +11,7 @@ import (
 
 	"readgate/internal/config"
 	"readgate/internal/engine"
+	"readgate/internal/fault"
 	"readgate/internal/gate"
 	"readgate/internal/value"
 )
@@ -98,7 +99,7 @@ func testCutLink(t *testing.T, h Harness) {
 	}
 	url, relay := Relayed(t, h.URL)
 	s := Start(t, h.Driver, url, func(_ *config.Config, c *config.Connection) {
-		c.MaxConnections, c.StatementTimeoutS = 4, 8
+		c.MaxConnections, c.StatementTimeoutS = 4, 5
 	})
 	h.warmUp(t, s, relay)
 
@@ -157,8 +158,9 @@ func testFailingSink(t *testing.T, h Harness) {
 		}
 		go func() { _ = s.Gate.Do(t.Context(), gate.Call{Tool: "test"}, query) }()
 		Eventually(t, "the call ended", func() bool { return len(ended) > 0 })
-		if err := <-ended; !errors.Is(err, errSinkFull) || sink.rows != 3 {
-			t.Errorf("%s\n got %v after %d rows, want the sink's own error after 3", text, err, sink.rows)
+		err := <-ended
+		if !fault.Is(err, fault.Output) || !strings.Contains(err.Error(), errSinkFull.Error()) || sink.rows != 3 {
+			t.Errorf("%s\n got %v after %d rows, want the sink's error after 3", text, err, sink.rows)
 		}
 		h.wantStopped(t, s)
 	}

@@ -120,7 +120,7 @@ func (r *Relay) TurnsOf(work func()) int64 {
 func (r *Relay) quietTurns() int64 {
 	for {
 		turns := r.Turns.Load()
-		time.Sleep(150 * time.Millisecond)
+		time.Sleep(50 * time.Millisecond)
 		if r.Turns.Load() == turns {
 			return turns
 		}

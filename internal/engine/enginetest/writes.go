@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"testing"
 	"time"
@@ -42,7 +43,10 @@ func RunUnjudged(t testing.TB, db engine.DB, text string, sink engine.Sink) erro
 	if err != nil {
 		t.Fatalf("%s never reached the session: %v", text, err)
 	}
-	return db.Run(ctx, read, sink)
+	if err := db.Run(ctx, read, sink); !errors.Is(err, engine.ErrEnough) {
+		return err
+	}
+	return nil
 }
 
 func testSessionRefusesWrites(t *testing.T, h Harness) {

@@ -25,7 +25,7 @@ func (db *database) Account(ctx context.Context) (account engine.Account, err er
 	}
 	account.TLS = len(cipher) > 0 && cipher[0].Value != ""
 
-	grants, err := db.list(ctx, "SHOW GRANTS")
+	grants, err := query[string](ctx, db, "SHOW GRANTS")
 	for i := 0; i < len(grants) && err == nil; i++ {
 		roles := weigh(grants[i], &account)
 		if roles == "" {
@@ -35,12 +35,13 @@ func (db *database) Account(ctx context.Context) (account engine.Account, err er
 		if mariaDB {
 			sql = "SHOW GRANTS FOR " + roles
 		}
-		gained, refusal := db.list(ctx, sql)
+		gained, refusal := query[string](ctx, db, sql)
 		for _, grant := range gained {
 			weigh(grant, &account)
 		}
 		// MariaDB may keep the grants of a role that is not active to itself.
-		if account.CanWrite = account.CanWrite || refusal != nil; errorNumber(refusal) == 0 {
+		account.CanWrite = account.CanWrite || refusal != nil
+		if errorNumber(refusal) == 0 {
 			err = refusal
 		}
 	}
@@ -93,7 +94,7 @@ func (db *database) Grants(ctx context.Context, user, password string) ([]string
 	}
 	schemas := []string{db.config.DBName}
 	if db.config.DBName == "" {
-		if schemas, err = db.Schemas(ctx); err != nil {
+		if schemas, err = db.Databases(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,10 +40,10 @@ func TestDescribeAndDDL(t *testing.T) {
 		if parted.Partitions != 3 {
 			t.Errorf("parted = %+v", parted)
 		}
-		keys, err := enginetest.Open(t, Driver, s.url).ForeignKeys(withDeadline(t))
-		keys = slices.DeleteFunc(keys, func(k catalog.FlatKey) bool { return k.Schema != s.name })
-		if err != nil || len(keys) != 2 || keys[0].Unique == keys[1].Unique {
-			t.Errorf("foreign keys = %+v (%v)", keys, err)
+		people := catalog.Scope{Table: catalog.ID{Schema: s.name, Name: "people"}}
+		keys := enginetest.Load(t, enginetest.Open(t, Driver, s.url), people).ForeignKeys
+		if len(keys) != 2 || !keys[0].Unique || keys[1].Unique {
+			t.Errorf("foreign keys = %+v", keys)
 		}
 
 		empty := newSite(t, s.server, "DO 1")
@@ -167,4 +168,25 @@ func TestPolicy(t *testing.T) {
 			}
 		}
 	})
+}
+
+func BenchmarkCatalog(b *testing.B) {
+	columns := ""
+	for i := range 18 {
+		columns += fmt.Sprintf(", column_%d int", i)
+	}
+	for _, server := range []string{"mysql", "mariadb"} {
+		b.Run(server, func(b *testing.B) {
+			s, made := newSite(b, server, "CREATE TABLE t0 (id int PRIMARY KEY)"), 1
+			for _, tables := range []int{300, 3000} {
+				var sql strings.Builder
+				for ; made < tables; made++ {
+					fmt.Fprintf(&sql, `CREATE TABLE t%d (id int PRIMARY KEY CHECK (id > 0), parent int %s,
+						FOREIGN KEY (parent) REFERENCES t%d (id));`, made, columns, made/2)
+				}
+				mustExecute(b, s.url, sql.String())
+				b.Run(fmt.Sprint(tables), func(b *testing.B) { enginetest.BenchmarkCatalog(b, Driver, s.url) })
+			}
+		})
+	}
 }

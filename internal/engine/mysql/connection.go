@@ -6,9 +6,12 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	client "github.com/go-sql-driver/mysql"
@@ -23,21 +26,29 @@ type server struct {
 	mariaDB bool
 	sqlMode string
 	syntax  *sqlscan.Dialect
+	// catalogMode is the sql_mode for our own statements. It is the server's own
+	// where that does no harm, which saves changing it back and forth.
+	catalogMode string
 }
+
+// harmlessModes matches a sql_mode that changes neither how SQL is read nor how
+// the catalog prints it.
+var harmlessModes = regexp.MustCompile(`^(STRICT_\w+|NO_ZERO_\w+|ERROR_FOR_DIVISION_BY_ZERO|ONLY_FULL_GROUP_BY|` +
+	`NO_ENGINE_SUBSTITUTION|NO_AUTO_CREATE_USER|TRADITIONAL|,)*$`)
 
 // connection is a session on the server.
 type connection struct {
 	driver.Conn
-	socket    *socket
+	socket    *engine.MeteredConn
 	id        int64
 	variables map[string]string // as they were before any was pinned
 	names     string            // the SET item for the character set
 	unlocks   bool              // the server has RELEASE_ALL_LOCKS
 
-	pinned pins
-	// armed gives the outcome of arm, which runs while the connection rests.
-	armed chan error
-	used  bool // so it may have been dropped while idle
+	pinned        pins
+	inTransaction bool
+	lookedUp      bool           // it has run a look-up since the last reset
+	resetting     sync.WaitGroup // the reset that runs in the background
 }
 
 // pins are the settings that differ between statements.
@@ -47,68 +58,43 @@ type pins struct {
 	timeout time.Duration
 }
 
-// maxRowBytes bounds memory, since the protocol delivers a row whole.
-const maxRowBytes = 128 << 20
-
-// socket fails once too much has been read since the count was last reset.
-type socket struct {
-	net.Conn
-	received int
+// alive waits for the last reset, which hangs up if it fails.
+func (c *connection) alive(ctx context.Context) bool {
+	disarm := context.AfterFunc(ctx, c.socket.HangUp)
+	c.resetting.Wait()
+	return disarm() && c.socket.Quiet()
 }
-
-func (s *socket) Read(buffer []byte) (int, error) {
-	if s.received > maxRowBytes {
-		return 0, errRowTooLarge
-	}
-	n, err := s.Conn.Read(buffer)
-	s.received += n
-	return n, err
-}
-
-// hangUp ends any call on the connection at once, from any goroutine.
-func (c *connection) hangUp() { _ = c.socket.Close() }
 
 func (c *connection) close() {
-	defer time.AfterFunc(killGrace, c.hangUp).Stop()
-	<-c.armed
+	defer time.AfterFunc(engine.CancelGrace, c.socket.HangUp).Stop()
+	c.resetting.Wait()
 	_ = c.Close() // it has hung up either way
 }
 
-// connect returns a session that is armed.
+// connect returns a session that is read-only.
 func (db *database) connect(ctx context.Context) (*connection, error) {
-	ctx, cancel := context.WithTimeout(ctx, engine.ConnectTimeout)
-	defer cancel()
 	c, err := db.dial(ctx)
 	if err != nil {
 		return nil, refusedConnection(cmp.Or(ctx.Err(), err))
 	}
-	defer context.AfterFunc(ctx, c.hangUp)()
+	defer context.AfterFunc(ctx, c.socket.HangUp)()
 	if err = db.setUp(c); err == nil {
 		return c, nil
 	}
 	_ = c.Close()
 	if complaint, ok := errors.AsType[*client.MySQLError](err); ok {
-		return nil, fault.New(fault.DB, "no connection: the server cannot give a guarded, read-only session: %s", complaint.Message).
-			WithHint("readgate needs SET SESSION TRANSACTION READ ONLY and a valid sql_mode, as MySQL and MariaDB have them.").Because(fault.Unreachable, "")
+		return nil, fault.NoConnection("the server cannot give a guarded, read-only session: "+complaint.Message,
+			"readgate needs SET SESSION TRANSACTION READ ONLY and a valid sql_mode, as MySQL and MariaDB have them.")
 	}
 	return nil, engine.Unreachable(cmp.Or(ctx.Err(), err))
 }
 
 // dial logs in, and reads the session's variables.
 func (db *database) dial(ctx context.Context) (*connection, error) {
-	c := &connection{socket: &socket{}, variables: map[string]string{}, armed: make(chan error, 1)}
-	config, dial := db.config.Clone(), db.settings.Dial
-	if dial == nil {
-		dial = new(net.Dialer).DialContext
-	}
+	c, config := &connection{variables: map[string]string{}}, db.config.Clone()
 	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
-		c.socket.Conn, err = dial(ctx, network, address)
+		c.socket, err = db.settings.Connect(ctx, network, address)
 		return c.socket, err
-	}
-	// The server's default may be any character set, and any limit on rows.
-	config.Params = map[string]string{"character_set_results": "utf8mb4", "sql_select_limit": allRows}
-	if mode := sqlModeOption(db.settings.URL); mode != "" {
-		config.Params["sql_mode"] = "'" + mode + "'"
 	}
 	connector, err := client.NewConnector(config)
 	if err != nil {
@@ -117,14 +103,18 @@ func (db *database) dial(ctx context.Context) (*connection, error) {
 	if c.Conn, err = connector.Connect(ctx); err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, c.hangUp)()
-	if err = c.send(statement{
-		sql: `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode', 'collation_database', 'transaction_read_only',
-			'max_execution_time', 'max_statement_time', 'hostname', 'port', 'server_id', 'server_uuid')`,
-		row: func(cells []driver.Value) error { c.variables[text(cells[0])] = text(cells[1]); return nil },
-	}); err != nil {
+	defer context.AfterFunc(ctx, c.socket.HangUp)()
+	variables, err := engine.Collect[struct{ VariableName, Value string }](func(sink engine.Sink) error {
+		return c.send(statement{sql: `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode',
+			'collation_database', 'transaction_read_only', 'max_execution_time', 'max_statement_time',
+			'hostname', 'port', 'server_id', 'server_uuid')`}, sink)
+	})
+	if err != nil {
 		_ = c.Close()
 		return nil, err
+	}
+	for _, variable := range variables {
+		c.variables[variable.VariableName] = variable.Value
 	}
 	return c, nil
 }
@@ -134,7 +124,8 @@ func (db *database) setUp(c *connection) error {
 	if !known || !plainWords.MatchString(mode) {
 		return &client.MySQLError{Message: "it does not tell its sql_mode"}
 	}
-	db.server.CompareAndSwap(nil, &server{strings.Contains(c.variables["version"], "MariaDB"), mode, syntaxOf(mode)})
+	mariaDB := strings.Contains(c.variables["version"], "MariaDB")
+	db.server.CompareAndSwap(nil, &server{mariaDB, mode, syntaxOf(mode), harmlessModes.FindString(mode)})
 
 	// Text that a query makes then compares with the database's own columns.
 	c.names = "NAMES utf8mb4"
@@ -145,41 +136,62 @@ func (db *database) setUp(c *connection) error {
 	if err := c.exec("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"); err != nil {
 		return err
 	}
-	// By default MySQL cuts GROUP_CONCAT at 1 KiB, with only a warning.
-	if err := c.exec("SET SESSION group_concat_max_len = 16777216"); err != nil {
-		return err
+	ids, err := engine.Collect[int64](func(sink engine.Sink) error {
+		return c.send(statement{sql: "SELECT CONNECTION_ID()"}, sink)
+	})
+	if len(ids) == 0 {
+		return cmp.Or(err, io.ErrUnexpectedEOF)
 	}
-	if err := c.send(statement{sql: "SELECT CONNECTION_ID()", row: func(cells []driver.Value) (err error) {
-		c.id, err = strconv.ParseInt(text(cells[0]), 10, 64)
-		return err
-	}}); err != nil {
-		return err
-	}
+	c.id = ids[0]
 	c.unlocks = c.exec("DO RELEASE_ALL_LOCKS()") == nil
-	c.pinned = pins{sqlMode: db.server.Load().sqlMode, timeout: engine.ConnectTimeout}
-	err := c.arm(false)
-	c.armed <- err
-	return err
+	return nil
 }
 
-// arm undoes the last statement and readies the session for the next. Both
-// read-only modes are needed: the transaction's lets DDL through, and a stored
-// function can lift the session's. Until it reads, the new transaction holds
-// neither a snapshot nor a lock.
+// prepareSession readies the session for s, with a round trip only for what
+// differs. A caller's statement needs both the session and its transaction to be
+// read-only: the transaction's mode alone lets DDL through, and a stored
+// function can lift the session's.
+func (c *connection) prepareSession(s statement, deadline time.Time) error {
+	wanted := pins{s.sqlMode, s.maxRows, c.timeoutFor(deadline)}
+	if s.maxRows == anyLimit {
+		wanted.maxRows = c.pinned.maxRows
+	}
+	if wanted != c.pinned {
+		if err := c.pin(wanted); err != nil {
+			return err
+		}
+	}
+	c.lookedUp = c.lookedUp || s.lookUp
+	switch {
+	case s.lookUp && c.inTransaction:
+		c.inTransaction = false
+		return c.exec("ROLLBACK AND NO CHAIN")
+	case !s.lookUp && !c.inTransaction:
+		c.inTransaction = true
+		return c.exec("START TRANSACTION READ ONLY")
+	}
+	return nil
+}
+
+// resetAsync undoes a caller's statement while the reply is on its way, so that
+// no call waits for those two round trips.
 //
-// With chain the last transaction is known to be still ours, so the next can
-// inherit its mode, which saves a round trip.
-func (c *connection) arm(chain bool) error {
-	if err := c.pin(c.pinned); err != nil {
-		return err
+// If the transaction is known to be still ours, the rollback also starts the
+// next with the same mode. That one holds no snapshot and no lock until it reads.
+// It is not started where calls begin with look-ups, which would only end it.
+func (c *connection) resetAsync(ownsTransaction bool) {
+	c.inTransaction = ownsTransaction && !c.lookedUp
+	c.lookedUp = false
+	rollback := "ROLLBACK AND NO CHAIN"
+	if c.inTransaction {
+		rollback = "ROLLBACK AND CHAIN"
 	}
-	if chain {
-		return c.exec("ROLLBACK AND CHAIN")
-	}
-	if err := c.exec("ROLLBACK"); err != nil {
-		return err
-	}
-	return c.exec("START TRANSACTION READ ONLY")
+	c.resetting.Go(func() {
+		defer time.AfterFunc(engine.ConnectTimeout, c.socket.HangUp).Stop()
+		if c.pin(c.pinned) != nil || c.exec(rollback) != nil {
+			c.socket.HangUp()
+		}
+	})
 }
 
 const allRows = "18446744073709551615"
@@ -231,22 +243,21 @@ func (c *connection) timeoutFor(deadline time.Time) time.Duration {
 }
 
 func (c *connection) exec(sql string) error {
+	c.socket.Reset()
 	_, err := c.Conn.(driver.ExecerContext).ExecContext(context.Background(), sql, nil)
 	return err
 }
 
 // kill stops what c runs, which hanging up does not. Behind a load balancer
 // the new session may be on another server, where the id is a stranger's.
-func (db *database) kill(c *connection) {
-	ctx, cancel := context.WithTimeout(context.Background(), engine.ConnectTimeout)
-	defer cancel()
+func (db *database) kill(ctx context.Context, c *connection) {
 	killer, err := db.dial(ctx)
 	if err != nil {
 		db.settings.Log.Warn("a query could not be killed, and is left to the server's timeout", "cause", refusedConnection(err))
 		return
 	}
 	defer killer.Close()
-	defer context.AfterFunc(ctx, killer.hangUp)()
+	defer context.AfterFunc(ctx, killer.socket.HangUp)()
 	for _, name := range []string{"hostname", "port", "server_id", "server_uuid"} {
 		if killer.variables[name] != c.variables[name] {
 			db.settings.Log.Warn("a query is left to the server's timeout, since the address leads to several servers")

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
@@ -41,7 +42,9 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 	} else if slices.ContainsFunc(tokens, func(t sqlscan.Token) bool { return t.Depth == 0 && t.Is("LIMIT", "OFFSET", "FETCH") }) {
 		wanted = math.Inf(1) // it overrides the row cap
 	}
-	steps, err := collect[step](ctx, db, db.statementOf(read, prefix+sql[tokens[0].Start:]))
+	steps, err := engine.Collect[step](func(sink engine.Sink) error {
+		return db.execute(ctx, db.statementOf(read, prefix+sql[tokens[0].Start:]), sink)
+	})
 	if err != nil {
 		return 0, err
 	}

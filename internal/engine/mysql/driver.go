@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"regexp"
 	"strings"
@@ -53,8 +52,18 @@ func open(settings engine.Settings) (engine.DB, error) {
 	if strings.Contains(u.Host, ",") {
 		return nil, engine.BadURL("a MySQL URL takes one host")
 	}
-	if !plainWords.MatchString(sqlModeOption(u)) {
+	sqlMode := strings.Trim(u.Option("sql_mode"), `'"`)
+	if !plainWords.MatchString(sqlMode) {
 		return nil, engine.BadURL("sql_mode must be a list of modes, separated by commas")
+	}
+	// The server's defaults may be any character set, any limit on rows, and a
+	// transaction that never ends. MySQL's would also cut GROUP_CONCAT at 1 KiB.
+	config.Params = map[string]string{
+		"character_set_results": "utf8mb4", "sql_select_limit": allRows,
+		"autocommit": "1", "group_concat_max_len": "16777216",
+	}
+	if sqlMode != "" {
+		config.Params["sql_mode"] = "'" + sqlMode + "'"
 	}
 	mode := tlsMode(u)
 	var err error
@@ -68,13 +77,12 @@ func open(settings engine.Settings) (engine.DB, error) {
 	db := &database{settings: settings, config: config}
 	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
 		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
+		Alive: func(ctx context.Context, c *connection) bool { return c.alive(ctx) },
 	})
 	return db, err
 }
 
 func (db *database) Close() error { return db.pool.Close() }
-
-func sqlModeOption(u connstr.URL) string { return strings.Trim(u.Option("sql_mode"), `'"`) }
 
 // tlsMode brings the options of several client libraries to one ssl-mode.
 func tlsMode(u connstr.URL) string {
@@ -104,38 +112,32 @@ func tlsMode(u connstr.URL) string {
 }
 
 func tlsConfig(u connstr.URL, mode, host string) (*tls.Config, error) {
-	config := &tls.Config{ServerName: host, InsecureSkipVerify: mode != "verify_identity"}
+	options := engine.TLS{
+		ServerName: host, CA: u.Option("ssl_ca", "ssl-ca"),
+		Certificate: u.Option("ssl_cert", "ssl-cert"), Key: u.Option("ssl_key", "ssl-key"),
+	}
 	switch mode {
 	case "disabled":
 		return nil, nil
-	case "preferred", "required", "verify_identity":
+	case "preferred", "required":
+		options.Verify = engine.VerifyNothing
 	case "verify_ca":
-		config.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, config.RootCAs) }
+		options.Verify = engine.VerifyCA
+	case "verify_identity":
 	default:
-		return nil, engine.BadURL("ssl-mode is one of disabled, preferred, required, verify_ca and verify_identity, and tls one of true, false, preferred and skip-verify")
+		return nil, engine.BadURL("ssl-mode is one of disabled, preferred, required, verify_ca and verify_identity, " +
+			"and tls one of true, false, preferred and skip-verify")
 	}
-	return config, engine.LoadCertificates(config, u.Option("ssl_ca", "ssl-ca"), u.Option("ssl_cert", "ssl-cert"), u.Option("ssl_key", "ssl-key"))
+	return options.Config()
 }
 
-// verifyChain checks who signed the certificate, and not whom it names.
-func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
-	for _, certificate := range chain[1:] {
-		options.Intermediates.AddCert(certificate)
-	}
-	if _, err := chain[0].Verify(options); err != nil {
-		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
-	}
-	return nil
-}
-
-// facts returns what the first connection learnt, and makes it if need be.
+// facts returns what the first connection learnt. It connects if there has been none.
 func (db *database) facts(ctx context.Context) (*server, error) {
 	if known := db.server.Load(); known != nil {
 		return known, nil
 	}
 	if err := db.pool.Use(ctx, func(*connection) (bool, error) { return true, nil }); err != nil {
-		return nil, engine.Unreachable(err)
+		return nil, err
 	}
 	return db.server.Load(), nil
 }

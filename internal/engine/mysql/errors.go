@@ -45,9 +45,6 @@ const (
 )
 
 var (
-	errTimedOut    = fault.New(fault.DB, "the query ran out of time").Because(fault.TimedOut, "")
-	errRowTooLarge = fault.New(fault.DB, "a row is larger than 128 MiB").WithHint("Select a substring of the long value.")
-
 	quotedName   = regexp.MustCompile(`'(.+?)'(?: |$)`)
 	functionName = regexp.MustCompile(`FUNCTION (?:[^.]*\.)?(.+?) does not exist`)
 )
@@ -64,24 +61,22 @@ func errorNumber(err error) int {
 	return 0
 }
 
-// isLost reports whether err means that the session is gone.
-func isLost(err error) bool {
-	_, ours := errors.AsType[*fault.Error](err)
-	number := errorNumber(err)
-	return err != nil && !ours && !errors.Is(err, engine.ErrEnough) &&
-		(number == 0 || number == shuttingDown || number == connectionKilled || number == idleTooLong)
-}
-
+// translate classifies the failure of a statement.
 func translate(err error) error {
 	complaint, fromServer := errors.AsType[*client.MySQLError](err)
 	_, network := errors.AsType[*net.OpError](err)
-	switch {
-	case errors.Is(err, client.ErrInvalidConn), errors.Is(err, driver.ErrBadConn), network, fromServer && isLost(err):
-		return engine.Unreachable(io.EOF)
+	_, ours := errors.AsType[*fault.Error](err)
+	switch number := errorNumber(err); {
+	case errors.Is(err, driver.ErrBadConn), number == idleTooLong: // ErrBadConn means that nothing was written
+		return engine.NotSent(engine.ErrLost)
+	case errors.Is(err, client.ErrInvalidConn), network, number == shuttingDown, number == connectionKilled:
+		return engine.ErrLost
 	case errors.Is(err, client.ErrPktTooLarge):
 		return fault.New(fault.DB, "the parameters are too large to send")
-	case !fromServer:
+	case err == nil, ours:
 		return err
+	case !fromServer:
+		return fault.New(fault.DB, "the server's answer cannot be read: %v", err)
 	}
 	failure := &fault.Error{Code: fault.DB, Reason: complaint.Message, Native: strconv.Itoa(int(complaint.Number))}
 	missing := func(cause fault.Cause, pattern *regexp.Regexp) error {

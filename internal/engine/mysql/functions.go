@@ -2,10 +2,10 @@ package mysql
 
 import (
 	"context"
-	"database/sql/driver"
 	"slices"
 	"strings"
 
+	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/sqlscan"
 )
@@ -125,10 +125,12 @@ func (db *database) originOf(ctx context.Context, spelling string) (origin, erro
 		return builtIn, nil
 	}
 	ask := func(spelling string) error {
-		return db.execute(ctx, statement{
-			sql: "SELECT " + spelling + "(readgate_absent AS 'x')", sqlMode: db.server.Load().sqlMode,
-			row: func([]driver.Value) error { return nil },
-		})
+		probe := statement{
+			sql:     "SELECT " + spelling + "(readgate_absent AS 'x')",
+			sqlMode: db.server.Load().sqlMode, maxRows: anyLimit, lookUp: true,
+		}
+		_, err := engine.Collect[string](func(sink engine.Sink) error { return db.execute(ctx, probe, sink) })
+		return err
 	}
 	err := ask(spelling)
 	if errorNumber(err) == syntaxError {
@@ -156,9 +158,14 @@ type routine struct{ Schema, Name, Access, Deterministic, Mode, Body string }
 // routines returns what a call may stand for. The server ignores letter case
 // and accents in a function's name.
 func (db *database) routines(ctx context.Context, c call) ([]routine, error) {
-	return query[routine](ctx, db, "SELECT routine_schema AS `schema`, routine_name AS name, sql_data_access AS access, "+
-		"is_deterministic AS `deterministic`, sql_mode AS mode, routine_definition AS body FROM information_schema.routines "+
-		"WHERE routine_type = 'FUNCTION' AND "+loosely("routine_name")+" = ? AND (? OR "+loosely("routine_schema")+" = ?)", c.name, c.schema == "", c.schema)
+	sql := `SELECT routine_schema AS "schema", routine_name AS name, sql_data_access AS access,
+		is_deterministic AS "deterministic", sql_mode AS mode, routine_definition AS body
+		FROM information_schema.routines
+		WHERE routine_type = 'FUNCTION' AND ` + loosely("routine_name") + " = " + plainSyntax.Literal(c.name)
+	if c.schema != "" {
+		sql += " AND " + loosely("routine_schema") + " = " + plainSyntax.Literal(c.schema)
+	}
+	return query[routine](ctx, db, sql)
 }
 
 // loosely is the SQL for a column that compares without case and accents.

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -13,6 +14,10 @@ import (
 // Judge works on tokens. What could make a query more than a read is a reserved
 // word or a call, so no grammar is needed to find it.
 func (db *database) Judge(ctx context.Context, statement guard.Statement) error {
+	if len(statement.Args) > math.MaxUint16 { // the protocol counts them in 16 bits
+		return fault.New(fault.InvalidInput, "MySQL takes at most 65,535 parameters").
+			WithHint("Pass a list as one JSON parameter and read it with JSON_TABLE, or split the query.")
+	}
 	tokens := statement.Tokens
 	if err := db.checkForm(tokens); err != nil {
 		return err

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"database/sql/driver"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -19,6 +18,7 @@ import (
 	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
+	"readgate/internal/value"
 )
 
 func (s site) modes() []string {
@@ -57,6 +57,18 @@ func tangle(random *rand.Rand) string {
 	return text
 }
 
+// cells is a sink that keeps every value as text.
+type cells []string
+
+func (*cells) Columns([]engine.Column) {}
+
+func (c *cells) Row(row []value.Value) error {
+	for _, cell := range row {
+		*c = append(*c, cell.Raw())
+	}
+	return nil
+}
+
 func TestLexerAgreesWithServer(t *testing.T) {
 	onEachServer(t, "DO 1", func(t *testing.T, s site) {
 		for seed, mode := range s.modes() {
@@ -69,13 +81,8 @@ func TestLexerAgreesWithServer(t *testing.T) {
 			for range 2000 {
 				sql := tangle(random)
 				_, tokens, refusal := syntax.Statement(sql)
-				var theirs []string
-				err := db.execute(ctx, statement{sql: sql, sqlMode: db.server.Load().sqlMode, exact: true, row: func(cells []driver.Value) error {
-					for _, cell := range cells {
-						theirs = append(theirs, text(cell))
-					}
-					return nil
-				}})
+				var theirs cells
+				err := db.execute(ctx, statement{sql: sql, sqlMode: db.server.Load().sqlMode, query: true}, &theirs)
 				switch {
 				case err != nil:
 					continue
@@ -125,7 +132,7 @@ func TestKeywordsAgreeWithServer(t *testing.T) {
 			}
 			sql += "FROM (SELECT 1 a, 1 t UNION ALL SELECT 2, 2) t"
 			_, tokens, refusal := plainSyntax.Statement(sql)
-			if rows, _ := db.list(ctx, sql); len(rows) == 2 && refusal == nil {
+			if rows, _ := query[string](ctx, db, sql); len(rows) == 2 && refusal == nil {
 				if found++; !slices.ContainsFunc(tokens, func(t sqlscan.Token) bool { return t.Is("FROM") }) {
 					t.Errorf("only the server sees FROM in %s", sql)
 				}
@@ -186,7 +193,7 @@ func TestBuiltInFunctions(t *testing.T) {
 			if s.server == "mariadb" {
 				source += " UNION SELECT `function` FROM information_schema.sql_functions UNION VALUES ('point'), ('polygon'), ('st_x'), ('geometrycollection')"
 			}
-			names, _ := db.list(ctx, source)
+			names, _ := query[string](ctx, db, source)
 			// Left out are operators, loadable functions, and those that only the catalog may call.
 			for _, name := range slices.DeleteFunc(names, regexp.MustCompile(`\W|^(?i:asynchronous_|group_replication_|internal_|can_access_)|_DD_`).MatchString) {
 				if found, err := db.originOf(ctx, name); found == loadable && !shapes[strings.ToLower(name)] {
@@ -231,7 +238,11 @@ func offline(t testing.TB) *database {
 	}
 	db := opened.(*database)
 	_ = db.Close()
-	db.pool, _ = engine.NewPool(1, func(context.Context) (*connection, error) { return nil, fault.New(fault.DB, "offline") }, func(*connection) {})
+	db.pool, _ = engine.NewPool(engine.PoolConfig[*connection]{
+		Size:       1,
+		Connect:    func(context.Context) (*connection, error) { return nil, fault.New(fault.DB, "offline") },
+		Disconnect: func(*connection) {},
+	})
 	db.server.Store(&server{syntax: plainSyntax})
 	t.Cleanup(func() { _ = db.Close() })
 	return db

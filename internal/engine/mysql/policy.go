@@ -2,10 +2,10 @@ package mysql
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
-	"readgate/internal/catalog"
 	"readgate/internal/guard"
 	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
@@ -153,7 +153,9 @@ func (p *protection) screen(ctx context.Context, _ string, tokens sqlscan.Tokens
 	return nil
 }
 
-func (p *protection) relations(ctx context.Context, names []string) (relations []policy.Relation, err error) {
+// relations reads the catalog in at most five round trips, however many names
+// there are, and one more for each MERGE table. Most statements take two.
+func (p *protection) relations(ctx context.Context, names []string) ([]policy.Relation, error) {
 	literals := make([]string, len(names))
 	for i, name := range names {
 		literals[i] = plainSyntax.Literal(name)
@@ -161,8 +163,13 @@ func (p *protection) relations(ctx context.Context, names []string) (relations [
 	rows, err := query[struct {
 		tableID
 		TableType, Engine, Home string
-	}](ctx, p.database, "SELECT table_schema, table_name, table_type, engine, DATABASE() AS home FROM information_schema.tables WHERE "+
-		loosely("table_name")+" IN ("+strings.Join(literals, ", ")+")")
+	}](ctx, p.database, `SELECT table_schema, table_name, table_type, engine, DATABASE() AS home
+		FROM information_schema.tables WHERE `+loosely("table_name")+" IN ("+strings.Join(literals, ", ")+")")
+	if err != nil {
+		return nil, err
+	}
+	var relations []policy.Relation
+	var views, myISAM []tableID
 	for _, row := range rows {
 		relation := policy.Relation{Schema: row.TableSchema, Name: row.TableName, Default: row.TableSchema == row.Home}
 		switch system := slices.Contains(systemSchemas, strings.ToLower(row.TableSchema)); {
@@ -174,76 +181,112 @@ func (p *protection) relations(ctx context.Context, names []string) (relations [
 				relation.Class = policy.Structure
 			}
 		case row.TableType == "VIEW":
-			if relation.Definition, err = p.definition(ctx, row.tableID); relation.Definition != "" {
-				relation.Class = policy.Ordinary
-			}
+			views = append(views, row.tableID)
 		case row.TableType != "SEQUENCE" && ownRows[strings.ToLower(row.Engine)]:
-			if relation.Class = policy.Ordinary; row.Engine == "MyISAM" {
-				relation.Kin, err = p.mergers(ctx, row.TableName)
+			relation.Class = policy.Ordinary
+			if row.Engine == "MyISAM" {
+				myISAM = append(myISAM, row.tableID)
 			}
-		}
-		if err == nil && relation.Class == policy.Ordinary {
-			err = p.addColumns(ctx, &relation)
-		}
-		if err != nil {
-			return nil, err
 		}
 		relations = append(relations, relation)
 	}
-	return relations, err
+	if err := p.addDefinitions(ctx, relations, views); err != nil {
+		return nil, err
+	}
+	if err := p.addMergeTables(ctx, relations, myISAM); err != nil {
+		return nil, err
+	}
+	return relations, p.addColumns(ctx, relations)
 }
 
-// definition returns a view's query in a form that scans alike under every
-// sql_mode, or nothing if the account may not see it.
-func (p *protection) definition(ctx context.Context, view tableID) (string, error) {
-	texts, err := p.list(ctx, "SELECT view_definition FROM information_schema.views WHERE "+ofTable(view.TableSchema, view.TableName))
-	if err != nil || len(texts) != 1 {
-		return "", err
-	}
-	if _, unreadable := plainSyntax.Scan(texts[0]); unreadable == nil {
-		return plainSyntax.Redact(texts[0]), nil
-	}
-	return "", nil
-}
+func idOf(relation policy.Relation) tableID { return tableID{relation.Schema, relation.Name} }
 
-// mergers returns the MERGE tables that may show the rows of a MyISAM table.
-func (p *protection) mergers(ctx context.Context, table string) (kin []policy.Name, err error) {
-	merges, err := query[tableID](ctx, p.database, "SELECT table_schema, table_name FROM information_schema.tables WHERE engine = 'MRG_MYISAM' AND "+inSchema("table_schema", ""))
-	for _, merge := range merges {
-		ddl, err := p.DDL(ctx, catalog.Summary{ID: catalog.ID{Schema: merge.TableSchema, Name: merge.TableName}})
-		if err != nil || strings.Contains(ddl, plainSyntax.Quote(table)) {
-			kin = append(kin, policy.Name{Schema: merge.TableSchema, Table: merge.TableName})
+// addDefinitions gives each view its query, in a form that scans alike under
+// every sql_mode. A view whose query the account may not see stays opaque.
+func (p *protection) addDefinitions(ctx context.Context, relations []policy.Relation, views []tableID) error {
+	found, err := rowsOf[struct {
+		tableID
+		ViewDefinition string
+	}](ctx, p.database, "SELECT table_schema, table_name, view_definition FROM information_schema.views",
+		ofTables(views), "table_name")
+	for i, relation := range relations {
+		for _, view := range found[idOf(relation)] {
+			if _, unreadable := plainSyntax.Scan(view.ViewDefinition); unreadable == nil && view.ViewDefinition != "" {
+				relations[i].Definition, relations[i].Class = plainSyntax.Redact(view.ViewDefinition), policy.Ordinary
+			}
 		}
 	}
-	return kin, err
+	return err
 }
 
-// addColumns spares the round trips for a relation that no pattern could mask.
-func (p *protection) addColumns(ctx context.Context, relation *policy.Relation) error {
-	if len(relation.Kin) == 0 && len(p.rules.ColumnPatterns(relation.Schema, relation.Name)) == 0 {
+// addMergeTables relates each MyISAM table to the MERGE tables that may show its rows.
+func (p *protection) addMergeTables(ctx context.Context, relations []policy.Relation, myISAM []tableID) error {
+	if len(myISAM) == 0 {
 		return nil
 	}
-	columns, indexes, err := p.columnsAndIndexes(ctx, tableID{relation.Schema, relation.Name})
-	if len(columns) == 0 { // the catalog cannot open it, so what is masked is unknown
-		relation.Class = policy.Opaque
-	}
-	var names []string
-	for _, c := range columns {
-		relation.Columns = append(relation.Columns, policy.Column{
-			Name: c.ColumnName, Mask: c.mask(), Expression: c.GenerationExpression, Implicit: strings.Contains(c.Extra, "INVISIBLE"),
-		})
-		names = append(names, c.ColumnName)
-	}
-	masked := p.rules.For(policy.Name{Schema: relation.Schema, Table: relation.Name}).Masked(relation.Columns)
-	sorted := sortedBy{Relation: *relation}
-	for _, index := range indexes {
-		if at := slices.Index(names, index.ColumnName); at >= 0 && masked != nil && masked[at] &&
-			index.SeqInIndex == "1" && index.usable() {
-			sorted.indexes = append(sorted.indexes, plainSyntax.Quote(index.IndexName))
+	merges, err := query[tableID](ctx, p.database, `SELECT table_schema, table_name FROM information_schema.tables
+		WHERE engine = 'MRG_MYISAM' AND `+inSchema("table_schema", ""))
+	for _, merge := range merges {
+		ddl, unreadable := p.ddlOf(ctx, merge)
+		for i, relation := range relations {
+			mayShow := unreadable != nil || strings.Contains(ddl, plainSyntax.Quote(relation.Name))
+			if mayShow && slices.Contains(myISAM, idOf(relation)) {
+				relations[i].Kin = append(relations[i].Kin, policy.Name{Schema: merge.TableSchema, Table: merge.TableName})
+			}
 		}
 	}
-	if len(sorted.indexes) > 0 {
-		p.sorted = append(p.sorted, sorted)
+	return err
+}
+
+// addColumns reads the columns of those relations that a pattern could mask.
+func (p *protection) addColumns(ctx context.Context, relations []policy.Relation) error {
+	var maskable []tableID
+	for _, r := range relations {
+		if r.Class == policy.Ordinary && len(r.Kin)+len(p.rules.ColumnPatterns(r.Schema, r.Name)) > 0 {
+			maskable = append(maskable, idOf(r))
+		}
+	}
+	columns, err := p.columns(ctx, ofTables(maskable))
+	if err != nil {
+		return err
+	}
+	indexed := map[tableID][]string{} // the masked columns that an index may start with
+	for i := range relations {
+		relation, id := &relations[i], idOf(relations[i])
+		if len(columns[id]) == 0 && slices.Contains(maskable, id) {
+			relation.Class = policy.Opaque // the catalog cannot open it, so what is masked is unknown
+		}
+		for _, c := range columns[id] {
+			relation.Columns = append(relation.Columns, policy.Column{
+				Name: c.ColumnName, Mask: c.mask(), Expression: c.GenerationExpression,
+				Implicit: strings.Contains(c.Extra, "INVISIBLE"),
+			})
+		}
+		masked := p.rules.For(policy.Name{Schema: relation.Schema, Table: relation.Name}).Masked(relation.Columns)
+		for j, c := range columns[id] {
+			if masked != nil && masked[j] && c.ColumnKey != "" {
+				indexed[id] = append(indexed[id], c.ColumnName)
+			}
+		}
+	}
+	return p.noteSortedIndexes(ctx, relations, indexed)
+}
+
+// noteSortedIndexes adds to p.sorted the indexes that start with one of columns.
+func (p *protection) noteSortedIndexes(
+	ctx context.Context, relations []policy.Relation, columns map[tableID][]string,
+) error {
+	indexes, err := p.indexes(ctx, ofTables(slices.Collect(maps.Keys(columns))))
+	for _, relation := range relations {
+		sorted := sortedBy{Relation: relation}
+		for _, index := range indexes[idOf(relation)] {
+			if index.SeqInIndex == 1 && index.usable() && slices.Contains(columns[idOf(relation)], index.ColumnName) {
+				sorted.indexes = append(sorted.indexes, plainSyntax.Quote(index.IndexName))
+			}
+		}
+		if len(sorted.indexes) > 0 {
+			p.sorted = append(p.sorted, sorted)
+		}
 	}
 	return err
 }

@@ -5,9 +5,9 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
-	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"readgate/internal/engine"
@@ -17,19 +17,23 @@ import (
 	"readgate/internal/value"
 )
 
-// statement is SQL with its parameters, and where its result goes.
+// statement is SQL with its parameters, and the session that it needs.
 type statement struct {
 	sql     string
 	args    []any
 	sqlMode string // under which sql was lexed
-	maxRows int    // 0 for all
-	query   bool   // it is a SELECT, so if it succeeds it leaves its transaction open
-	exact   bool   // use the binary protocol, since the text one rounds a FLOAT to six digits
-	taints  bool   // it assigns to variables, so the session must not be used again
-	logins  bool   // it prints a table's options, which may hold a password
-	columns func([]engine.Column)
-	row     func(cells []driver.Value) error
+	maxRows int    // 0 for all, or anyLimit
+	// lookUp marks a statement of our own. It runs outside a transaction, so that
+	// it sees the current catalog and leaves nothing to reset.
+	lookUp bool
+	// query marks a caller's SELECT, which cannot end its transaction. It uses the
+	// binary protocol, since the text one rounds a FLOAT to six digits.
+	query         bool
+	setsVariables bool // so the session must not be used again
 }
+
+// anyLimit, as a statement's maxRows, leaves the session's limit as it is.
+const anyLimit = -1
 
 // statementOf returns the statement that runs sql with the mode and the
 // parameters of read.
@@ -40,7 +44,7 @@ func (db *database) statementOf(read guard.Read, sql string) statement {
 	}
 	tokens := read.Statement().Tokens
 	for i := range tokens {
-		s.taints = s.taints || tokens.Match(i, ":", "=")
+		s.setsVariables = s.setsVariables || tokens.Match(i, ":", "=")
 	}
 	return s
 }
@@ -48,15 +52,15 @@ func (db *database) statementOf(read guard.Read, sql string) statement {
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
 	s := db.statementOf(read, read.Statement().Text)
 	if tokens := read.Statement().Tokens; isQuery(tokens) {
-		s.query, s.exact, s.maxRows = true, true, read.MaxRows()
+		s.query, s.maxRows = true, read.MaxRows()
 		// A LIMIT overrides sql_select_limit, so it is lowered.
 		if count, _, found := limitOf(tokens); found && integer(count.Text) > float64(s.maxRows) {
 			s.sql = s.sql[:count.Start] + strconv.Itoa(s.maxRows) + s.sql[count.End():]
 		}
-	} else if tokens[0].Is("SHOW") {
-		s.logins = shown(tokens) == "create table"
+	} else if tokens[0].Is("SHOW") && shown(tokens) == "create table" {
+		sink = loginsBlanked{sink}
 	}
-	return db.stream(ctx, s, sink)
+	return db.execute(ctx, s, sink)
 }
 
 // limitOf returns the numbers of the LIMIT that ends a query.
@@ -85,7 +89,7 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 	case analyze:
 		prefix = "EXPLAIN ANALYZE "
 	}
-	return db.stream(ctx, db.statementOf(read, prefix+read.Statement().Text), sink)
+	return db.execute(ctx, db.statementOf(read, prefix+read.Statement().Text), sink)
 }
 
 // jsonPlan embeds a plan that arrives as text.
@@ -95,144 +99,83 @@ func (p jsonPlan) Row(row []value.Value) error {
 	return p.Sink.Row([]value.Value{value.JSON([]byte(row[0].String()))})
 }
 
-func (db *database) stream(ctx context.Context, s statement, sink engine.Sink) error {
-	var columns []engine.Column
-	var row []value.Value
-	s.columns = func(found []engine.Column) {
-		columns, row = found, make([]value.Value, len(found))
-		sink.Columns(slices.Clone(found))
-	}
-	s.row = func(cells []driver.Value) error {
-		for i, cell := range cells {
-			if s.logins && columns[i].Name == "Create Table" {
-				cell = []byte(withoutLogins(text(cell)))
+// loginsBlanked takes the result of SHOW CREATE TABLE, whose second column may
+// hold the password for a remote table.
+type loginsBlanked struct{ engine.Sink }
+
+func (b loginsBlanked) Row(row []value.Value) error {
+	row[1] = value.Text(withoutLogins(row[1].Raw()))
+	return b.Sink.Row(row)
+}
+
+// execute runs a statement on a pooled connection.
+func (db *database) execute(ctx context.Context, s statement, sink engine.Sink) error {
+	return db.pool.Use(ctx, func(c *connection) (reusable bool, err error) {
+		// Hanging up ends the call at once, but only KILL ends the query.
+		watcher := engine.Watch(ctx, engine.Interrupter{Cancel: func(ctx context.Context) {
+			c.socket.HangUp()
+			db.kill(ctx, c)
+		}})
+		rows := &watchedSink{Sink: sink, watcher: watcher}
+		defer func() {
+			reusable = !watcher.End() && reusable && !s.setsVariables
+			if reusable && !s.lookUp {
+				c.resetAsync(s.query && (err == nil || rows.err != nil))
 			}
-			row[i] = decode(columns[i].Type, cell)
-		}
-		return sink.Row(row)
-	}
-	if err := db.execute(ctx, s); !errors.Is(err, engine.ErrEnough) {
-		return err
-	}
-	return nil
-}
-
-const (
-	// drainTime is how long rows that nobody wants are read before the query is
-	// killed instead, which costs the connection.
-	drainTime = 100 * time.Millisecond
-	// killGrace is how long a call waits for its query to be killed.
-	killGrace = time.Second
-	// staleTime tells a connection that was dead already from one that someone
-	// ended because of its query, which must not be sent again.
-	staleTime = 2 * time.Second
-)
-
-// execute tries the next connection if an idle one turns out to be dead.
-func (db *database) execute(ctx context.Context, s statement) (err error) {
-	answered, columns := false, s.columns
-	s.columns = func(found []engine.Column) {
-		if answered = true; columns != nil {
-			columns(found)
-		}
-	}
-	for stale := true; stale; {
-		stale = false
-		err = db.pool.Use(ctx, func(c *connection) (bool, error) {
-			start, reusable, chain := time.Now(), false, false
-			defer func() { c.rest(reusable, chain) }()
-			reusable, err := db.run(ctx, c, s)
-			chain = s.query && (err == nil || errors.Is(err, engine.ErrEnough))
-			stale = err != nil && isLost(err) && c.used && !answered && ctx.Err() == nil && time.Since(start) < staleTime
-			if c.used = true; isLost(err) && ctx.Err() != nil {
-				err = errTimedOut
-			}
-			return reusable, translate(err)
-		})
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return engine.Unreachable(err)
-	}
-	return err
-}
-
-// rest arms a connection that will be used again while the reply is on its way,
-// so that no call waits for those round trips.
-func (c *connection) rest(reusable, chain bool) {
-	if !reusable {
-		c.armed <- driver.ErrBadConn
-		return
-	}
-	go func() {
-		watchdog := time.AfterFunc(engine.ConnectTimeout, c.hangUp)
-		err := c.arm(chain)
-		watchdog.Stop()
-		c.armed <- err
-	}()
-}
-
-// run sends s once the connection is armed.
-func (db *database) run(ctx context.Context, c *connection, s statement) (reusable bool, err error) {
-	work, abort := context.WithCancel(ctx)
-	defer abort()
-	killed := make(chan struct{})
-	spare := context.AfterFunc(work, func() {
-		defer close(killed)
-		c.hangUp()
-		db.kill(c)
+		}()
+		return c.run(ctx, s, rows)
 	})
-	defer func() {
-		if !spare() {
-			reusable = false
-			select {
-			case <-killed:
-			case <-time.After(killGrace):
-			}
-		}
-	}()
-	if <-c.armed != nil {
-		return false, driver.ErrBadConn
-	}
-	deadline, _ := ctx.Deadline()
-	if wanted := (pins{s.sqlMode, s.maxRows, c.timeoutFor(deadline)}); wanted != c.pinned {
-		if err := c.pin(wanted); err != nil {
-			return false, err
-		}
-	}
+}
 
-	var refusal error // of the reader
-	drain := time.AfterFunc(math.MaxInt64, abort)
-	defer drain.Stop()
-	row, start := s.row, time.Now()
-	s.row = func(cells []driver.Value) error {
-		if refusal = row(cells); refusal != nil {
-			drain.Reset(drainTime)
-		}
-		return refusal
+// watchedSink notes a sink's error, and has the watcher stop the query then.
+type watchedSink struct {
+	engine.Sink
+	watcher *engine.Watcher
+	err     error
+}
+
+func (w *watchedSink) Row(row []value.Value) error {
+	w.err = w.Sink.Row(row)
+	if w.err != nil {
+		w.watcher.Drain()
 	}
-	err = c.send(s)
+	return w.err
+}
+
+func (c *connection) run(ctx context.Context, s statement, rows *watchedSink) (reusable bool, err error) {
+	deadline, _ := ctx.Deadline()
+	if err := c.prepareSession(s, deadline); ctx.Err() != nil {
+		return false, engine.ErrTimedOut
+	} else if err != nil {
+		return false, engine.NotSent(translate(err))
+	}
+	start := time.Now()
+	err = c.send(s, rows)
 	intact := c.Conn.(driver.Validator).IsValid()
 	switch {
 	case ctx.Err() != nil, time.Since(start) >= c.pinned.timeout:
 		// Some statements answer a timeout with a result, such as a part of a plan.
-		err = errTimedOut
-	case refusal != nil:
-		return intact && !s.taints, refusal
-	case c.socket.received > maxRowBytes:
-		err = errRowTooLarge
+		err = engine.ErrTimedOut
+	case rows.err != nil:
+		return intact, rows.err
+	case c.socket.Exceeded():
+		err = engine.ErrRowTooLarge
+	default:
+		err = translate(err)
+		return intact && !errors.Is(err, engine.ErrLost), err
 	}
-	if !intact && (errors.Is(err, errRowTooLarge) || errors.Is(err, errTimedOut)) {
-		abort()
+	if !intact {
+		rows.watcher.Abort()
 	}
-	return intact && !s.taints && !isLost(err), err
+	return intact, err
 }
 
 // send runs one statement. The connection does not have the multi-statement
 // capability, so the server itself refuses a second one.
-func (c *connection) send(s statement) error {
-	ctx := context.Background() // cancellation is hangUp's job
-	c.socket.received = 0
-	if s.exact || len(s.args) > 0 {
+func (c *connection) send(s statement, sink engine.Sink) error {
+	ctx := context.Background() // the watcher handles cancellation
+	c.socket.Reset()
+	if s.query || len(s.args) > 0 {
 		prepared, err := c.Prepare(s.sql)
 		switch {
 		case err == nil:
@@ -249,7 +192,7 @@ func (c *connection) send(s statement) error {
 			if err != nil {
 				return err
 			}
-			return c.receive(s, rows)
+			return c.receive(rows, sink)
 		case len(s.args) > 0 || errorNumber(err) != notPreparable && errorNumber(err) != tooManyPrepared:
 			return err
 		}
@@ -258,25 +201,39 @@ func (c *connection) send(s statement) error {
 	if err != nil {
 		return err
 	}
-	return c.receive(s, rows)
+	return c.receive(rows, sink)
 }
 
-func (c *connection) receive(s statement, rows driver.Rows) error {
+func (c *connection) receive(rows driver.Rows, sink engine.Sink) error {
 	defer rows.Close()
 	columns := columnsOf(rows)
-	if s.columns != nil {
-		s.columns(columns)
-	}
-	for cells := make([]driver.Value, len(columns)); ; c.socket.received = 0 {
-		err := rows.Next(cells)
-		if errors.Is(err, io.EOF) {
+	sink.Columns(slices.Clone(columns))
+	cells, row := make([]driver.Value, len(columns)), make([]value.Value, len(columns))
+	for {
+		c.socket.Reset()
+		if err := rows.Next(cells); errors.Is(err, io.EOF) {
 			return nil
+		} else if err != nil {
+			return err
 		}
-		if err == nil {
-			err = s.row(cells)
+		for i, cell := range cells {
+			row[i] = decode(columns[i].Type, cell)
 		}
-		if err != nil {
+		if err := sink.Row(row); err != nil {
 			return err
 		}
 	}
+}
+
+// query runs one of our own statements; see [engine.Collect].
+func query[T any](ctx context.Context, db *database, sql string) ([]T, error) {
+	server, err := db.facts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := statement{sql: sql, sqlMode: server.catalogMode, lookUp: true}
+	if strings.HasPrefix(sql, "SELECT") { // its own LIMIT saves setting sql_select_limit twice
+		s.sql, s.maxRows = sql+" LIMIT "+allRows, anyLimit
+	}
+	return engine.Collect[T](func(sink engine.Sink) error { return db.execute(ctx, s, sink) })
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -242,4 +243,71 @@ func TestIdentityIsVerified(t *testing.T) {
 		}
 		_ = db.Close()
 	}
+}
+
+func TestTooManyParameters(t *testing.T) {
+	s := enginetest.Start(t, Driver, enginetest.ServerURL(t, "mariadb"))
+	params := enginetest.Args{"params": make([]int, 65536)}
+	s.WantError("SELECT ?", "invalid_input: MySQL takes at most 65,535", params)
+}
+
+func TestKilledQueryIsNotSentAgain(t *testing.T) {
+	onEachServer(t, "CREATE VIEW nap AS SELECT SLEEP(60) AS slow", func(t *testing.T, s site) {
+		server := enginetest.Start(t, Driver, s.url, func(_ *config.Config, c *config.Connection) {
+			c.StatementTimeoutS = 10
+		})
+		server.WantRows("SELECT 1", "[[1]]")
+		var call sync.WaitGroup
+		defer call.Wait()
+		call.Go(func() { server.WantError("SELECT slow FROM nap", "db_error: the connection was lost") })
+		var ids []string
+		enginetest.Eventually(t, "the query started", func() bool {
+			ids = s.sessions(t, "state = 'User sleep'")
+			return len(ids) > 0
+		})
+		mustExecute(t, s.url, "KILL "+ids[0])
+	})
+}
+
+// Each count is of a second call, and includes the two that reset the session afterwards.
+func TestCallsTakeFewRoundTrips(t *testing.T) {
+	onEachServer(t, smallFixture, func(t *testing.T, s site) {
+		url, relay := enginetest.Relayed(t, s.url)
+		open := enginetest.Start(t, Driver, url)
+		masked := enginetest.Start(t, Driver, url, enginetest.WithPolicy([]string{"*.total", "people.email"}, nil))
+		for _, c := range []struct {
+			server *enginetest.Server
+			tool   string
+			args   enginetest.Args
+			most   int64
+		}{
+			{open, "query", open.Statement("SELECT * FROM orders"), 4},
+			{open, "list_tables", nil, 3},
+			{open, "describe_table", enginetest.Args{"table": "orders"}, 6},
+			{open, "get_table_ddl", enginetest.Args{"table": "orders"}, 7},
+			{open, "search_schema", enginetest.Args{"pattern": "status"}, 7},
+			{open, "get_relationships", nil, 7},
+			{masked, "query", open.Statement("SELECT 1"), 6},
+			{masked, "query", open.Statement("SELECT * FROM orders"), 7},
+			{masked, "query", open.Statement("SELECT * FROM orders o JOIN people p ON p.id = o.person_id"), 8},
+			{masked, "describe_table", enginetest.Args{"table": "people"}, 6},
+		} {
+			call := func() { c.server.Decode(c.tool, c.args, new(any)) }
+			call()
+			if turns := min(relay.TurnsOf(call), relay.TurnsOf(call)); turns > c.most {
+				t.Errorf("%s %v took %d round trips, want at most %d", c.tool, c.args, turns, c.most)
+			}
+		}
+	})
+}
+
+func TestLookUpsAreLive(t *testing.T) {
+	onEachServer(t, smallFixture, func(t *testing.T, s site) {
+		server := enginetest.Start(t, Driver, s.url, oneConnection, enginetest.WithPolicy([]string{"*.pin"}, nil))
+		server.WantRows("SELECT id FROM people WHERE id = 1", "[[1]]")
+		server.Decode("describe_table", enginetest.Args{"table": "people"}, new(any))
+		// A look-up has left neither a lock nor a snapshot.
+		mustExecute(t, s.url, "SET lock_wait_timeout = 20; ALTER TABLE people ADD pin text; UPDATE people SET pin = '7'")
+		server.WantRows("SELECT pin FROM people WHERE id = 1", `[["***"]]`)
+	})
 }

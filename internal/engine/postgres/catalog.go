@@ -2,33 +2,49 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
+	_ "embed"
+	"slices"
+	"strconv"
 	"strings"
 
 	"readgate/internal/catalog"
-	"readgate/internal/fault"
+	"readgate/internal/engine"
+	"readgate/internal/value"
 )
 
-// query runs one of our own statements, and decodes each row into a T by the
-// names of its columns.
-func query[T any](ctx context.Context, db *database, sql string, args ...string) (rows []T, err error) {
-	err = db.execute(ctx, statement{
-		sql: "SELECT pg_catalog.row_to_json(answer) FROM (" + sql + ") answer", args: texts(args...),
-		row: func(cells [][]byte) error {
-			rows = append(rows, *new(T))
-			return json.Unmarshal(cells[0], &rows[len(rows)-1])
-		},
-	})
-	return rows, err
+var (
+	//go:embed sql/catalog.sql
+	catalogSQL string
+	//go:embed sql/ddl.sql
+	ddlSQL string
+	//go:embed sql/family.sql
+	familySQL string
+)
+
+// fragments fills in the pieces of SQL that several of our statements share.
+var fragments = strings.NewReplacer(
+	"{usable_schema}", `n.nspname !~ '^(pg_|information_schema$|crdb_internal$|_timescaledb_)'
+		AND pg_catalog.has_schema_privilege(n.oid, 'USAGE')`,
+	"{key_columns}", columnNames("k.conrelid", "k.conkey"),
+	"{referenced_columns}", columnNames("k.confrelid", "k.confkey"),
+	"{family}", familySQL,
+)
+
+// columnNames is the SQL for the names of some columns of a table, in order.
+func columnNames(table, numbers string) string {
+	return `ARRAY(SELECT (SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = ` + table + ` AND attnum = u.n)
+		FROM pg_catalog.unnest(` + numbers + `) WITH ORDINALITY u(n, position) ORDER BY u.position)`
 }
 
-// list runs one of our own statements that has a single column.
-func (db *database) list(ctx context.Context, sql string, args ...string) (values []string, err error) {
-	err = db.execute(ctx, statement{sql: sql, args: texts(args...), row: func(cells [][]byte) error {
-		values = append(values, string(cells[0]))
-		return nil
-	}})
-	return values, err
+// query runs one of our own statements; see [engine.Collect]. Every value is
+// taken as text, so an array must be turned into JSON.
+func query[T any](ctx context.Context, db *database, sql string, args ...string) ([]T, error) {
+	return engine.Collect[T](func(sink engine.Sink) error {
+		r := &reader{sink: sink, lookUp: func(oids []uint32) ([]*dataType, error) {
+			return slices.Repeat([]*dataType{{decode: value.Text}}, len(oids)), nil
+		}}
+		return r.read(ctx, db, statement{sql: fragments.Replace(sql), args: texts(args...), own: true})
+	})
 }
 
 var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
@@ -42,129 +58,68 @@ func arrayOf(items []string) string {
 	return "{" + strings.Join(quoted, ",") + "}"
 }
 
-const (
-	// usableSchema is a condition on pg_namespace n.
-	usableSchema = `n.nspname !~ '^(pg_|information_schema$|crdb_internal$|_timescaledb_)' AND pg_catalog.has_schema_privilege(n.oid, 'USAGE')`
-	// listedTables selects those of schema $1, or of all if that is empty.
-	listedTables = `SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND $1 IN ('', n.nspname::text) AND ` + usableSchema
-)
-
-// columnNames is the SQL for the names of some columns of a table, in order.
-func columnNames(table, numbers string) string {
-	return `ARRAY(SELECT a.attname FROM unnest(` + numbers + `) WITH ORDINALITY u(attnum, position)
-		JOIN pg_catalog.pg_attribute a ON a.attrelid = ` + table + ` AND a.attnum = u.attnum ORDER BY u.position)`
-}
-
 func (db *database) Databases(ctx context.Context) ([]string, error) {
-	return db.list(ctx, `SELECT datname FROM pg_catalog.pg_database
+	return query[string](ctx, db, `SELECT datname FROM pg_catalog.pg_database
 		WHERE datallowconn AND NOT datistemplate AND pg_catalog.has_database_privilege(oid, 'CONNECT') ORDER BY 1`)
 }
 
-func (db *database) Schemas(ctx context.Context) ([]string, error) {
-	return db.list(ctx, `SELECT n.nspname FROM pg_catalog.pg_namespace n WHERE `+usableSchema+` ORDER BY 1`)
-}
-
-func (db *database) DefaultSchema(ctx context.Context) (string, error) {
-	current, err := db.list(ctx, `SELECT coalesce(pg_catalog.current_schema(), 'public')`)
-	return strings.Join(current, ""), err
-}
-
 func (db *database) Functions(ctx context.Context) ([]string, error) {
-	return db.list(ctx, `SELECT DISTINCT proname FROM pg_catalog.pg_proc WHERE pg_catalog.pg_function_is_visible(oid)`)
+	return query[string](ctx, db,
+		`SELECT DISTINCT proname FROM pg_catalog.pg_proc WHERE pg_catalog.pg_function_is_visible(oid)`)
 }
 
-func (db *database) Tables(ctx context.Context, schema string) ([]catalog.Summary, error) {
-	return query[catalog.Summary](ctx, db, `SELECT t.nspname AS schema, t.relname AS name,
-			CASE t.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized_view' ELSE 'table' END AS type,
-			coalesce(p.rows, CASE WHEN t.relkind <> 'v' AND t.reltuples >= 0 THEN t.reltuples END)::int8 AS row_estimate,
-			p.partitions, d.description AS comment
-		FROM (`+listedTables+`) t
-		LEFT JOIN pg_catalog.pg_description d ON d.objoid = t.oid AND d.classoid = 'pg_catalog.pg_class'::regclass AND d.objsubid = 0
-		LEFT JOIN (SELECT pg_catalog.pg_partition_root(oid)::oid AS root, count(*) AS partitions, sum(reltuples::float8) FILTER (WHERE reltuples >= 0) AS rows
-			FROM pg_catalog.pg_class WHERE relispartition AND relkind IN ('r', 'f') GROUP BY 1) p ON p.root = t.oid
-		ORDER BY 1, 2`, schema)
+// CatalogVersion has none to give. The transaction counters move with every
+// write of a row, and a digest of the catalogs has to read them all.
+func (*database) CatalogVersion(context.Context) (string, error) { return "", nil }
+
+// tableRow is a table with its constraints of every kind in one list.
+type tableRow struct {
+	catalog.Table
+	Estimate *int64
+	Declared []struct {
+		Name, Kind, SQL, Comment string
+		Columns                  []string
+	}
 }
 
-func (db *database) Describe(ctx context.Context, table catalog.Summary) (*catalog.Table, error) {
-	rows, err := query[catalog.Table](ctx, db, `SELECT
-		(SELECT json_agg(x) FROM (SELECT a.attname AS name, pg_catalog.format_type(a.atttypid, a.atttypmod) AS type,
-				NOT (a.attnotnull OR t.typnotnull) AS nullable,
-				CASE WHEN a.attidentity = 'a' THEN 'GENERATED ALWAYS AS IDENTITY' WHEN a.attidentity = 'd' THEN 'GENERATED BY DEFAULT AS IDENTITY'
-					WHEN a.attgenerated = '' THEN pg_catalog.pg_get_expr(d.adbin, d.adrelid) END AS "default",
-				CASE WHEN a.attgenerated <> '' THEN pg_catalog.pg_get_expr(d.adbin, d.adrelid) END AS generated,
-				ARRAY(SELECT enumlabel FROM pg_catalog.pg_enum WHERE enumtypid IN (t.oid, t.typelem, t.typbasetype) ORDER BY enumsortorder) AS enum,
-				pg_catalog.col_description(c.oid, a.attnum) AS comment
-			FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
-			LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = c.oid AND d.adnum = a.attnum
-			WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum) x) AS columns,
-		(SELECT `+columnNames("c.oid", "k.conkey")+` FROM pg_catalog.pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'p') AS primary_key,
-		(SELECT json_agg(x) FROM (SELECT k.conname AS name, `+columnNames("c.oid", "k.conkey")+` AS columns
-			FROM pg_catalog.pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'u' ORDER BY 1) x) AS unique_constraints,
-		(SELECT json_agg(x) FROM (SELECT k.conname AS name, pg_catalog.pg_get_expr(k.conbin, c.oid, true) AS sqltext
-			FROM pg_catalog.pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'c' ORDER BY 1) x) AS check_constraints,
-		(SELECT json_agg(x) FROM (SELECT ic.relname AS name, i.indisunique AS "unique", am.amname AS method,
-				pg_catalog.pg_get_expr(i.indpred, c.oid, true) AS predicate, k.columns, k.descending
-			FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class ic ON ic.oid = i.indexrelid JOIN pg_catalog.pg_am am ON am.oid = ic.relam,
-			LATERAL (SELECT array_agg(e.part ORDER BY n) AS columns, array_agg(e.part ORDER BY n) FILTER (WHERE i.indoption[n - 1] & 1 = 1) AS descending
-				FROM generate_series(1, i.indnkeyatts) n, LATERAL (SELECT coalesce(
-					(SELECT attname::text FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum = i.indkey[n - 1]),
-					pg_catalog.pg_get_indexdef(i.indexrelid, n, true)) AS part) e) k
-			WHERE i.indrelid = c.oid AND i.indisvalid ORDER BY 1) x) AS indexes
-		FROM pg_catalog.pg_class c WHERE c.oid = pg_catalog.to_regclass($1)`, syntax.Qualify(table.Schema, table.Name))
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) == 0 {
-		return nil, fault.New(fault.UnknownTable, "%s", table.Name).WithHint("It has just been dropped.")
-	}
-	described := &rows[0]
-	described.Summary = table
-	for i, index := range described.Indexes {
-		described.Indexes[i].Unordered = index.Method != "btree"
-	}
-	return described, nil
-}
-
-func (db *database) ForeignKeys(ctx context.Context) ([]catalog.FlatKey, error) {
+func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
 	rows, err := query[struct {
-		catalog.FlatKey
-		OneToOne bool
-	}](ctx, db, `SELECT k.conname AS name, t.nspname AS schema, t.relname AS "table", `+columnNames("k.conrelid", "k.conkey")+` AS columns,
-			json_build_object('schema', rn.nspname, 'table', r.relname, 'columns', `+columnNames("k.confrelid", "k.confkey")+`) AS "references",
-			EXISTS (SELECT FROM pg_catalog.pg_index i WHERE i.indrelid = k.conrelid AND i.indisunique AND i.indpred IS NULL
-				AND (i.indkey::int2[])[0:i.indnkeyatts - 1] <@ k.conkey) AS onetoone
-		FROM pg_catalog.pg_constraint k JOIN (`+listedTables+`) t ON t.oid = k.conrelid
-		JOIN pg_catalog.pg_class r ON r.oid = k.confrelid JOIN pg_catalog.pg_namespace rn ON rn.oid = r.relnamespace
-		WHERE k.contype = 'f' AND k.conparentid = 0 ORDER BY 2, 3, 1`, "")
-	keys := make([]catalog.FlatKey, len(rows))
-	for i, row := range rows {
-		keys[i] = row.FlatKey
-		keys[i].Unique = row.OneToOne
+		Head  *catalog.Snapshot
+		Table *tableRow
+		Key   *catalog.ForeignKey
+	}](ctx, db, catalogSQL, scope.Table.Schema, scope.Table.Name, strconv.FormatBool(!scope.NamesOnly))
+	snapshot := new(catalog.Snapshot)
+	for _, row := range rows {
+		switch {
+		case row.Head != nil:
+			snapshot.DefaultSchema, snapshot.Schemas = row.Head.DefaultSchema, row.Head.Schemas
+		case row.Table != nil:
+			snapshot.Tables = append(snapshot.Tables, row.Table.table())
+		default:
+			snapshot.ForeignKeys = append(snapshot.ForeignKeys, *row.Key)
+		}
 	}
-	return keys, err
+	return snapshot, err
 }
 
-// Parts reads plain columns, which for 100,000 rows is quicker than JSON.
-func (db *database) Parts(ctx context.Context, schema string) (parts []catalog.Part, err error) {
-	err = db.execute(ctx, statement{
-		sql: `SELECT t.nspname, t.relname, p.kind, p.name, p.type, d.description FROM (` + listedTables + `) t JOIN (
-				SELECT attrelid AS owner, 'column' AS kind, attname AS name, pg_catalog.format_type(atttypid, atttypmod) AS type,
-					attrelid AS object, 'pg_catalog.pg_class'::regclass AS class, attnum AS position
-				FROM pg_catalog.pg_attribute WHERE attnum > 0 AND NOT attisdropped
-				UNION ALL SELECT conrelid, 'constraint', conname, '', oid, tableoid, 0::int2 FROM pg_catalog.pg_constraint WHERE contype <> 'n'
-				UNION ALL SELECT i.indrelid, 'index', c.relname, '', c.oid, c.tableoid, 0::int2
-				FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid WHERE NOT i.indisprimary
-			) p ON p.owner = t.oid
-			LEFT JOIN pg_catalog.pg_description d ON d.objoid = p.object AND d.classoid = p.class AND d.objsubid = p.position
-			ORDER BY t.oid, p.position, p.object`,
-		args: texts(schema),
-		row: func(cells [][]byte) error {
-			parts = append(parts, catalog.Part{
-				Schema: string(cells[0]), Table: string(cells[1]), Kind: string(cells[2]), Name: string(cells[3]), Type: string(cells[4]), Comment: string(cells[5]),
-			})
-			return nil
-		},
-	})
-	return parts, err
+// table puts each constraint in the list for its kind.
+func (t *tableRow) table() catalog.Table {
+	t.RowEstimate = t.Estimate
+	for _, k := range t.Declared {
+		t.Constraints = append(t.Constraints, catalog.Constraint{Name: k.Name, Comment: k.Comment})
+		switch k.Kind {
+		case "p":
+			t.PrimaryKey = k.Columns
+		case "u":
+			t.Uniques = append(t.Uniques, catalog.Unique{Name: k.Name, Columns: k.Columns})
+		case "c":
+			t.Checks = append(t.Checks, catalog.Check{Name: k.Name, SQL: k.SQL})
+		}
+	}
+	return t.Table
+}
+
+func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
+	statements, err := query[string](ctx, db, ddlSQL, syntax.Qualify(table.Schema, table.Name))
+	return strings.Join(statements, ";\n") + ";", err
 }

@@ -1,10 +1,15 @@
 package postgres
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"readgate/internal/catalog"
 	"readgate/internal/config"
 	"readgate/internal/engine/enginetest"
 )
@@ -110,50 +115,60 @@ func manyTables(t testing.TB, n int) string {
 	return url
 }
 
-var catalogCalls = []struct {
-	tool      string
-	arguments args
-}{
-	{"list_schemas", nil}, {"list_tables", nil}, {"describe_table", args{"table": "t3"}}, {"search_schema", args{"pattern": "column 7"}},
-	{"get_relationships", args{"table": "t3", "to": "t4"}}, {"get_table_ddl", args{"table": "t3"}},
-}
-
-func TestRoundTripsDoNotGrow(t *testing.T) {
-	turns := func(tables int) (counts []int64) {
-		url, relay := enginetest.Relayed(t, manyTables(t, tables))
-		s := enginetest.Start(t, Driver, url)
-		s.WantRows("SELECT 1", "[[1]]")
-		for _, call := range catalogCalls {
-			before := relay.Turns.Load()
-			if reply := s.Call(call.tool, call.arguments); reply.Error != "" || len(reply.Text) > config.DefaultResultBytes {
-				t.Errorf("%s: %.200s", call.tool, reply.Text)
-			}
-			counts = append(counts, relay.Turns.Load()-before)
+func TestEachLoadIsOneRoundTrip(t *testing.T) {
+	url, relay := enginetest.Relayed(t, manyTables(t, 30))
+	db := enginetest.Open(t, Driver, url)
+	enginetest.Load(t, db, catalog.Scope{NamesOnly: true})
+	for _, scope := range []catalog.Scope{{}, {NamesOnly: true}, {Table: catalog.ID{Schema: "public", Name: "t3"}}} {
+		if turns := relay.TurnsOf(func() { enginetest.Load(t, db, scope) }); turns != 1 {
+			t.Errorf("%+v took %d round trips", scope, turns)
 		}
-		return counts
-	}
-	if few, many := fmt.Sprint(turns(5)), fmt.Sprint(turns(300)); few != many || many != "[1 2 3 2 3 2]" {
-		t.Errorf("round trips: %s for few tables, %s for many", few, many)
 	}
 }
 
 func BenchmarkCatalog(b *testing.B) {
-	for _, tables := range []int{500, 5000} {
-		url, relay := enginetest.Relayed(b, manyTables(b, tables))
-		s := enginetest.Start(b, Driver, url)
-		s.WantRows("SELECT 1", "[[1]]")
-		for _, call := range catalogCalls {
-			b.Run(fmt.Sprint(tables, "/", call.tool), func(b *testing.B) {
-				before, reply := relay.Turns.Load(), enginetest.Reply{}
-				for b.Loop() {
-					if reply = s.Call(call.tool, call.arguments); reply.Error != "" {
-						b.Fatal(reply.Text)
-					}
-				}
-				b.ReportMetric(float64(relay.Turns.Load()-before)/float64(b.N), "trips/op")
-				b.ReportMetric(float64(len(reply.Text)), "bytes")
-			})
+	for _, tables := range []int{300, 3000} {
+		b.Run(fmt.Sprint(tables), func(b *testing.B) { enginetest.BenchmarkCatalog(b, Driver, manyTables(b, tables)) })
+	}
+}
+
+func TestOverloadsDoNotReachTheCatalog(t *testing.T) {
+	const overloads = `CREATE EXTENSION intarray; CREATE EXTENSION citext; CREATE EXTENSION hstore;
+		CREATE FUNCTION unnest(int2[]) RETURNS SETOF int2 LANGUAGE sql AS 'SELECT 0::int2';
+		CREATE FUNCTION format(text, name, name) RETURNS text LANGUAGE sql AS 'SELECT NULL';
+		CREATE FUNCTION generate_series(int, int2) RETURNS SETOF int LANGUAGE sql AS 'SELECT 0';`
+	replies := func(sql string) (texts []string) {
+		url, _ := newDatabase(t, "postgres15", sql)
+		s := enginetest.Start(t, Driver, url, enginetest.WithPolicy([]string{"deal.size"}, nil))
+		for _, tool := range []string{"describe_table", "get_relationships", "get_table_ddl", "sample_table"} {
+			var reply map[string]json.RawMessage
+			s.Decode(tool, args{"table": "deal"}, &reply)
+			delete(reply, "ms")
+			texts = append(texts, fmt.Sprintf("%s", reply))
 		}
+		return texts
+	}
+	if got, want := replies(overloads+elaborate), replies(elaborate); !slices.Equal(got, want) {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+}
+
+func TestLockedTableDoesNotHoldUpTheCatalog(t *testing.T) {
+	url, _ := newDatabase(t, "postgres", elaborate)
+	migration, err := pgconn.Connect(t.Context(), url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer migration.Close(t.Context())
+	if _, err := migration.Exec(t.Context(), `BEGIN; LOCK "Sales"."Deal"`).ReadAll(); err != nil {
+		t.Fatal(err)
+	}
+	tables := enginetest.Load(t, enginetest.Open(t, Driver, url), catalog.Scope{}).Tables
+	if len(tables) != 2 || !tables[0].Partial || len(tables[0].Columns) != 7 || tables[1].Partial {
+		t.Fatalf("tables = %+v", tables)
+	}
+	if got := tables[1].SharesRowsWith; len(got) != 2 || !strings.HasPrefix(got[0].String(), "public.events_") {
+		t.Errorf("events shares rows with %v", got)
 	}
 }
 

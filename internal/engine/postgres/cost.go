@@ -1,13 +1,14 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"math"
 	"slices"
 	"strings"
 
+	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
 )
@@ -40,15 +41,19 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 		}
 		sql = sql[tokens[start].Start:]
 	}
-	var plans []struct{ Plan plan }
+	var text []byte
 	if err := db.execute(ctx, statement{
 		sql: "EXPLAIN (FORMAT JSON, VERBOSE) " + sql, args: argumentsOf(read.Statement()),
-		row: func(cells [][]byte) error { return json.Unmarshal(cells[0], &plans) },
+		row: func(cells [][]byte) error {
+			text = bytes.Clone(cells[0])
+			return nil
+		},
 	}); err != nil {
 		return 0, err
 	}
-	if len(plans) == 0 {
-		return 0, errors.New("the server gave no plan, so max_rows_estimate cannot be applied")
+	var plans []struct{ Plan plan }
+	if json.Unmarshal(text, &plans) != nil || len(plans) == 0 {
+		return 0, fault.New(fault.DB, "the server gave no readable plan, so max_rows_estimate cannot be applied")
 	}
 	sizes, err := db.tableSizes(ctx, plans[0].Plan.relations(nil))
 	return int64(min(math.Round(plans[0].Plan.reads(sizes, 1)), 1e18)), err
@@ -86,7 +91,8 @@ func (db *database) tableSizes(ctx context.Context, tables []string) (map[string
 		Rows float64
 	}](ctx, db, `SELECT name, pg_catalog.pg_relation_size(c.oid) / pg_catalog.current_setting('block_size')::float8
 			* CASE WHEN c.reltuples > 0 AND c.relpages > 0 THEN c.reltuples / c.relpages ELSE 128 END AS rows
-		FROM unnest($1::text[]) name JOIN pg_catalog.pg_class c ON c.oid = pg_catalog.to_regclass(name)`, arrayOf(tables))
+		FROM pg_catalog.unnest($1::text[]) name
+		JOIN pg_catalog.pg_class c ON c.oid = pg_catalog.to_regclass(name)::oid`, arrayOf(tables))
 	sizes := map[string]float64{}
 	for _, row := range rows {
 		sizes[row.Name] = row.Rows

@@ -4,17 +4,16 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"errors"
+	"crypto/tls"
 	"fmt"
 	"maps"
+	"net"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"readgate/internal/engine"
-	"readgate/internal/fault"
 	"readgate/internal/sqlscan"
 )
 
@@ -35,9 +34,6 @@ var syntax = &sqlscan.Dialect{
 	Placeholder: func(n int, _ sqlscan.Arg) string { return "$" + strconv.Itoa(n) },
 }
 
-// maxRowBytes bounds memory, since the protocol delivers a row whole.
-const maxRowBytes = 128 << 20
-
 type database struct {
 	settings   engine.Settings
 	config     *pgconn.Config
@@ -50,7 +46,8 @@ type database struct {
 
 type connection struct {
 	*pgconn.PgConn
-	used bool // so it may have been dropped while idle
+	socket  *engine.MeteredConn // beneath any TLS
+	usesTLS bool
 }
 
 func open(settings engine.Settings) (engine.DB, error) {
@@ -77,38 +74,43 @@ func open(settings engine.Settings) (engine.DB, error) {
 		return nil, engine.BadURL("the URL is not valid for PostgreSQL; check its port, its sslmode and the certificate files that it names")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, engine.ConnectTimeout)
-	config.MaxProtocolMessageBodyLen = maxRowBytes
+	config.MaxProtocolMessageBodyLen = engine.MaxRowBytes
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "readgate")
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	if settings.Dial != nil {
-		config.DialFunc = settings.Dial
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		return settings.Connect(ctx, network, address)
+	}
+	if settings.Dial != nil { // the tunnel's far end resolves the name
 		config.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
 	}
 	db.config = config
-	// The spare connection looks up a type while a large result is being read.
-	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{Size: settings.MaxConnections + 1, Connect: db.connect, Disconnect: func(c *connection) {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_ = c.Close(ctx)
-	}})
+	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
+		Size:    settings.MaxConnections + 1, // the spare one looks up a type while a large result is being read
+		Connect: db.connect, Disconnect: (*connection).close,
+		Alive: func(_ context.Context, c *connection) bool { return c.socket.Quiet() },
+	})
 	return db, err
 }
 
 func (db *database) Close() error { return db.pool.Close() }
 
+// connect ignores the pool's deadline, because the URL's connect_timeout applies
+// to each of its hosts in turn.
 func (db *database) connect(ctx context.Context) (*connection, error) {
-	conn, err := pgconn.ConnectConfig(ctx, db.config)
-	if err == nil {
-		return &connection{PgConn: conn}, nil
+	conn, err := pgconn.ConnectConfig(context.WithoutCancel(ctx), db.config)
+	if err != nil {
+		return nil, refusedConnection(err)
 	}
-	refusal, answered := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case !answered:
-		return nil, engine.Unreachable(err)
-	case refusal.Code == "28P01", refusal.Code == "28000" && !hostRule.MatchString(refusal.Message), refusal.Code == "08P01" && failedLogin.MatchString(refusal.Message):
-		return nil, engine.LoginFailed()
-	case refusal.Code == "28000":
-		return nil, fault.NoConnection("the server's pg_hba.conf does not admit this client", "The server may require TLS: try sslmode=require.")
+	socket := conn.Conn()
+	encrypted, usesTLS := socket.(*tls.Conn)
+	if usesTLS {
+		socket = encrypted.NetConn()
 	}
-	return nil, fault.NoConnection(refusal.Message, "Check the connection's URL, or try again shortly.")
+	return &connection{conn, socket.(*engine.MeteredConn), usesTLS}, nil
+}
+
+func (c *connection) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), engine.CancelGrace)
+	defer cancel()
+	_ = c.Close(ctx) // the socket is closed either way
 }

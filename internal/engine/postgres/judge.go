@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/pganalyze/pg_query_go/v6/parser"
 
+	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
 )
@@ -39,9 +41,9 @@ var (
 		pg_notification_queue_usage pg_get_multixact_members lo_get
 		uuid_generate_v1 uuid_generate_v1mc uuid_generate_v4 gen_random_bytes gen_salt normal_rand pg_stat_statements`)
 
-	// reaching holds functions that are not marked volatile, yet run SQL given
+	// deniedFunctions are not marked volatile, yet they run SQL given
 	// as text, read a table given by name, or take a transaction id.
-	reaching = sqlscan.Words(`table_to_xml table_to_xmlschema table_to_xml_and_xmlschema schema_to_xml schema_to_xmlschema
+	deniedFunctions = sqlscan.Words(`table_to_xml table_to_xmlschema table_to_xml_and_xmlschema schema_to_xml schema_to_xmlschema
 		schema_to_xml_and_xmlschema database_to_xml database_to_xmlschema database_to_xml_and_xmlschema
 		txid_current pg_current_xact_id crosstab crosstab2 crosstab3 crosstab4 connectby xpath_table`)
 )
@@ -51,6 +53,10 @@ func (*database) Syntax(context.Context) (*sqlscan.Dialect, error) { return synt
 // Judge walks the tree from PostgreSQL's own parser, then asks the catalog
 // about each function. It asks every time, as a function can be redefined.
 func (db *database) Judge(ctx context.Context, statement guard.Statement) error {
+	if len(statement.Args) > math.MaxUint16 { // the protocol counts them in 16 bits
+		return fault.New(fault.InvalidInput, "PostgreSQL takes at most 65,535 parameters").
+			WithHint("Pass a list as one parameter, as in id = ANY(:ids).")
+	}
 	found, err := inspect(statement)
 	if err != nil {
 		return err
@@ -61,7 +67,7 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 	}
 	for _, f := range functions {
 		safe := !f.Volatile || harmless[f.Name] && f.Compiled
-		if (!safe || reaching[f.Name] && f.Compiled) && !db.settings.Vouches(f.Schema, f.Name) {
+		if (!safe || deniedFunctions[f.Name] && f.Compiled) && !db.settings.Vouches(f.Schema, f.Name) {
 			return guard.Function(f.Name)
 		}
 	}

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	_ "embed"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,9 +84,9 @@ func (db *database) screen(ctx context.Context, text string, tokens sqlscan.Toke
 	// so do implicit casts. Those count unless they promise to read no table.
 	indirect, err := query[function](ctx, db, `SELECT n.nspname AS schema, p.proname AS name FROM (
 			SELECT oprcode::oid, oprname !~ '^(!?~~?\*?|[<=>]+)$' FROM pg_catalog.pg_operator
-				WHERE oid >= 16384 AND (strpos($2, oprname) > 0 OR oprname ~ '^(!?~~?\*?|[<=>]+)$')
+				WHERE oid >= 16384 AND (pg_catalog.strpos($2, oprname) > 0 OR oprname ~ '^(!?~~?\*?|[<=>]+)$')
 			UNION SELECT c.castfunc, false FROM pg_catalog.pg_cast c JOIN pg_catalog.pg_type t ON t.oid = c.casttarget
-				WHERE c.oid >= 16384 AND (c.castcontext <> 'e' OR ltrim(t.typname, '_') = ANY ($1::text[]))
+				WHERE c.oid >= 16384 AND (c.castcontext <> 'e' OR pg_catalog.ltrim(t.typname, '_') = ANY ($1::text[]))
 			UNION SELECT d.refobjid, true FROM pg_catalog.pg_type t JOIN pg_catalog.pg_constraint k ON k.contypid = t.oid
 				JOIN pg_catalog.pg_depend d ON d.classid = k.tableoid AND d.objid = k.oid AND d.refclassid = 'pg_catalog.pg_proc'::regclass
 				WHERE t.typname = ANY ($1::text[])
@@ -98,7 +99,8 @@ func (db *database) screen(ctx context.Context, text string, tokens sqlscan.Toke
 	for _, f := range append(functions, indirect...) {
 		// An extension's function is trusted only if it promises to read no table.
 		trusted := f.System && (!f.Volatile || harmless[f.Name]) || f.Extension && (f.Immutable || harmless[f.Name])
-		shows := reaching[f.Name] || matchesAny(revealing, f.Name) || rules.Hiding() && matchesAny(naming, f.Name)
+		shows := deniedFunctions[f.Name] || matchesAny(revealing, f.Name) ||
+			rules.Hiding() && matchesAny(naming, f.Name)
 		if (!trusted || shows) && !db.settings.Vouches(f.Schema, f.Name) {
 			return policy.RefuseFunction(f.Name)
 		}
@@ -130,33 +132,16 @@ func (db *database) screenNames(ctx context.Context, tokens sqlscan.Tokens, foun
 	return err
 }
 
+//go:embed sql/relations.sql
+var relationsSQL string
+
 func (db *database) relations(ctx context.Context, names []string) ([]policy.Relation, error) {
 	// Beyond ASCII, lower() depends on the locale, so such names are compared here.
 	foreign := strings.ContainsFunc(strings.Join(names, ""), func(r rune) bool { return r > unicode.MaxASCII })
 	rows, err := query[struct {
 		policy.Relation
 		Kind, Extension string
-	}](ctx, db, `SELECT n.nspname AS schema, c.relname AS name, pg_catalog.pg_table_is_visible(c.oid) AS "default", c.relkind AS kind,
-			(SELECT extname FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_extension e ON e.oid = d.refobjid
-				WHERE d.classid = c.tableoid AND d.objid = c.oid AND d.deptype = 'e') AS extension,
-			CASE WHEN c.relkind IN ('v', 'm') AND c.oid >= 16384 THEN pg_catalog.pg_get_viewdef(c.oid) END AS definition,
-			(SELECT `+columnNames("c.oid", "k.conkey")+` FROM pg_catalog.pg_constraint k WHERE k.conrelid = c.oid AND k.contype = 'p') AS primarykey,
-			(SELECT json_agg(x) FROM (SELECT a.attname AS name, a.attnum < 0 OR NOT pg_catalog.has_column_privilege(c.oid, a.attnum, 'SELECT') AS implicit,
-					CASE WHEN a.attgenerated <> '' THEN pg_catalog.pg_get_expr(d.adbin, d.adrelid) END AS expression,
-					CASE WHEN t.typcategory = 'S' AND t.typtype = 'b' THEN format('%L::%s', $3::text, pg_catalog.format_type(t.oid, -1))
-						WHEN a.attnum < 0 THEN 'NULL' ELSE format('(NULL::%I.%I).%I', n.nspname, c.relname, a.attname) END AS mask,
-					t.typname IN ('json', '_json', 'xml', 'point', 'line', 'lseg', 'box', 'path', 'polygon', 'circle', 'jsonpath') AS ungroupable
-				FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
-				LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = c.oid AND d.adnum = a.attnum
-				WHERE a.attrelid = c.oid AND NOT a.attisdropped ORDER BY a.attnum) x) AS columns,
-			(WITH RECURSIVE up(oid) AS (SELECT c.oid UNION SELECT inhparent FROM pg_catalog.pg_inherits JOIN up ON inhrelid = up.oid),
-					down(oid) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN down ON inhparent = down.oid)
-				SELECT json_agg(json_build_object('schema', kn.nspname, 'table', k.relname)) FROM (TABLE up UNION TABLE down) family
-				JOIN pg_catalog.pg_class k USING (oid) JOIN pg_catalog.pg_namespace kn ON kn.oid = k.relnamespace WHERE k.oid <> c.oid) AS kin
-		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 't')
-			AND (lower(c.relname::text COLLATE "C") = ANY ($1::text[]) OR $2::bool AND c.relname !~ '^[ -~]*$')`,
-		arrayOf(names), strconv.FormatBool(foreign), policy.Mask)
+	}](ctx, db, relationsSQL, arrayOf(names), strconv.FormatBool(foreign), policy.Mask)
 	var relations []policy.Relation
 	for _, row := range rows {
 		switch relation := row.Relation; {

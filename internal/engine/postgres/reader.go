@@ -3,7 +3,6 @@ package postgres
 import (
 	"bytes"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -18,15 +17,7 @@ const maxHeldBytes = 8 << 20
 
 func (db *database) stream(ctx context.Context, s statement, sink engine.Sink) error {
 	r := &reader{sink: sink, lookUp: func(oids []uint32) ([]*dataType, error) { return db.typesOf(ctx, oids) }}
-	s.columns, s.row = r.describe, r.row
-	err := db.execute(ctx, s)
-	if err == nil && r.types == nil && r.oids != nil {
-		err = r.release()
-	}
-	if errors.Is(err, engine.ErrEnough) {
-		return nil
-	}
-	return err
+	return r.read(ctx, db, s)
 }
 
 // reader decodes a result for a sink.
@@ -40,6 +31,15 @@ type reader struct {
 	held      [][][]byte
 	heldBytes int
 	values    []value.Value
+}
+
+func (r *reader) read(ctx context.Context, db *database, s statement) error {
+	s.columns, s.row = r.describe, r.row
+	err := db.execute(ctx, s)
+	if err == nil && r.types == nil && r.oids != nil {
+		return r.release()
+	}
+	return err
 }
 
 func (r *reader) describe(fields []pgproto3.FieldDescription) error {
@@ -59,13 +59,15 @@ func (r *reader) row(cells [][]byte) error {
 		for i, cell := range cells {
 			kept[i], r.heldBytes = bytes.Clone(cell), r.heldBytes+len(cell)+32
 		}
-		if r.held = append(r.held, kept); r.heldBytes > maxHeldBytes {
+		r.held = append(r.held, kept)
+		if r.heldBytes > maxHeldBytes {
 			return r.release()
 		}
 		return nil
 	}
 	for i, cell := range cells {
-		if r.values[i] = value.Null; cell != nil {
+		r.values[i] = value.Null
+		if cell != nil {
 			r.values[i] = r.types[i].decode(string(cell))
 		}
 	}

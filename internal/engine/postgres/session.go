@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -22,7 +21,8 @@ import (
 type statement struct {
 	sql     string
 	args    []sqlscan.Arg
-	maxRows int // 0 for all
+	maxRows int  // 0 for all
+	own     bool // it reads the catalog for readgate itself
 	columns func([]pgproto3.FieldDescription) error
 	row     func(cells [][]byte) error
 }
@@ -54,42 +54,25 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 	return db.stream(ctx, statement{sql: prefix + sql, args: argumentsOf(read.Statement())}, sink)
 }
 
-// execute tries the next connection if an idle one turns out to be dead.
-func (db *database) execute(ctx context.Context, s statement) (err error) {
-	for stale := true; stale; {
-		stale = false
-		err = db.pool.Use(ctx, func(c *connection) (bool, error) {
-			t := transaction{connection: c, statement: s}
-			reusable, err := t.run(ctx, db.searchPath)
-			stale = err != nil && c.used && t.completed == 0 && ctx.Err() == nil
-			c.used = true
-			return reusable, translate(err)
-		})
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return engine.Unreachable(err)
-	}
-	return err
+// execute runs a statement on a pooled connection.
+func (db *database) execute(ctx context.Context, s statement) error {
+	return db.pool.Use(ctx, func(c *connection) (bool, error) {
+		t := transaction{connection: c, statement: s}
+		return t.run(ctx, db.searchPath)
+	})
 }
 
 // stepStatement counts the statements before the caller's: BEGIN and the settings.
 const stepStatement = 2
-
-const (
-	// drainTime is how long rows that nobody wants are read before the query is
-	// cancelled instead, which costs the connection.
-	drainTime = 100 * time.Millisecond
-	// cancelGrace is how long a server has to answer a cancel.
-	cancelGrace = time.Second
-)
 
 // transaction runs one statement between BEGIN READ ONLY and ROLLBACK, all in
 // one round trip. The extended protocol admits only one statement in a text.
 type transaction struct {
 	*connection
 	statement
-	completed int  // steps
-	failed    bool // later rows are not the statement's
+	watcher   *engine.Watcher
+	completed int   // steps
+	failure   error // the first error of a step, or of the statement's reader
 }
 
 func (t *transaction) run(ctx context.Context, searchPath string) (reusable bool, err error) {
@@ -97,31 +80,45 @@ func (t *transaction) run(ctx context.Context, searchPath string) (reusable bool
 	t.queue(t.settings(ctx, searchPath))
 	t.queue(t.statement)
 	t.queueCleanUp()
+	// The server drops a cancel that arrives between two statements, so it is repeated.
+	t.watcher = engine.Watch(ctx, engine.Interrupter{Cancel: t.cancel, Repeat: true, HangUp: t.socket.HangUp})
+	defer func() { reusable = !t.watcher.End() && reusable }()
 
-	ctx, abort := context.WithCancel(ctx)
-	defer abort()
-	finished, cancelled := make(chan struct{}), make(chan struct{})
-	spare := context.AfterFunc(ctx, func() {
-		defer close(cancelled)
-		t.cancelUntil(finished)
-	})
-	defer func() {
-		close(finished)
-		if !spare() {
-			<-cancelled
-			reusable = false // a late cancel could hit its next query
-		}
-	}()
-
-	failure, err := t.receive(abort)
-	if err == nil && t.TxStatus() != 'I' { // after an error the server skipped the rest
+	broken := t.exchange()
+	if broken == nil && t.TxStatus() != 'I' { // after an error the server skipped the rest
 		t.queueCleanUp()
-		_, err = t.receive(abort)
+		broken = t.exchange()
 	}
-	if failure != nil {
-		return err == nil && t.TxStatus() == 'I', failure
+	if broken == nil || t.failure != nil {
+		return broken == nil && t.TxStatus() == 'I', t.failure
 	}
-	return err == nil, err
+	return false, t.explainBreak(ctx, broken)
+}
+
+func (t *transaction) cancel(ctx context.Context) {
+	_ = t.CancelRequest(ctx) // statement_timeout remains
+}
+
+// explainBreak words the failure of a connection.
+func (t *transaction) explainBreak(ctx context.Context, broken error) error {
+	complaint, fromServer := errors.AsType[*pgconn.PgError](broken)
+	_, tooLarge := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](broken)
+	_, ours := errors.AsType[*fault.Error](broken)
+	switch {
+	case tooLarge, t.socket.Exceeded():
+		return engine.ErrRowTooLarge
+	case ctx.Err() != nil:
+		return engine.ErrTimedOut
+	case ours:
+		return broken
+	case !fromServer:
+		return engine.ErrLost
+	// The server answers in order, so it ended this session before BEGIN. A
+	// pooler's own errors have another code, and prove nothing.
+	case t.completed == 0 && (complaint.Code == adminShutdown || complaint.Code == idleSessionTimeout):
+		return engine.NotSent(translate(complaint))
+	}
+	return translate(complaint)
 }
 
 // settings fixes what bears on time, lexing and the text of values. Being a
@@ -149,6 +146,10 @@ func (t *transaction) settings(ctx context.Context, searchPath string) (s statem
 	if searchPath != "" {
 		set("search_path", searchPath)
 	}
+	if t.own { // compiling a large catalog query takes longer than running it
+		s.sql += ", CASE pg_catalog.current_setting('jit', true)" +
+			" WHEN 'on' THEN pg_catalog.set_config('jit', 'off', true) END"
+	}
 	s.sql = "SELECT" + s.sql[1:]
 	return s
 }
@@ -164,7 +165,8 @@ func (t *transaction) queueCleanUp() {
 func (t *transaction) queue(s statement) {
 	oids, values := make([]uint32, len(s.args)), make([][]byte, len(s.args))
 	for i, arg := range s.args {
-		if oids[i] = parameterType(arg); arg.Kind != sqlscan.NullArg {
+		oids[i] = parameterType(arg)
+		if arg.Kind != sqlscan.NullArg {
 			values[i] = append([]byte{}, arg.Text...)
 		}
 	}
@@ -177,63 +179,48 @@ func (t *transaction) queue(s statement) {
 	out.SendExecute(&pgproto3.Execute{MaxRows: uint32(min(s.maxRows, math.MaxInt32))})
 }
 
-// receive sends what is queued and reads until the server is ready again. It
-// returns the first failure of a statement or of its reader, and any failure of
-// the connection.
-func (t *transaction) receive(abort func()) (failure, err error) {
-	if err := t.Frontend().Flush(); err != nil {
-		return nil, err
+// exchange sends what is queued and reads until the server is ready again. It
+// returns a failure of the connection, and notes any other in t.failure.
+func (t *transaction) exchange() error {
+	if err := t.Frontend().Flush(); pgconn.SafeToRetry(err) && t.completed == 0 && t.failure == nil {
+		return engine.NotSent(engine.Unreachable(err))
+	} else if err != nil {
+		return err
 	}
 	for {
-		// Cancellation is cancelUntil's job.
-		message, err := t.ReceiveMessage(context.Background())
+		t.socket.Reset()
+		message, err := t.ReceiveMessage(context.Background()) // the watcher handles cancellation
 		if err != nil {
-			return failure, err
+			return err
 		}
-		reading := t.completed == stepStatement && failure == nil && !t.failed
+		wanted := t.completed == stepStatement && t.failure == nil
 		switch message := message.(type) {
 		case *pgproto3.ReadyForQuery:
-			return failure, nil
+			return nil
 		case *pgproto3.CommandComplete, *pgproto3.PortalSuspended, *pgproto3.EmptyQueryResponse:
 			t.completed++
 		case *pgproto3.ErrorResponse:
-			// Once the result is whole, a product without advisory locks is no failure.
-			if failure == nil && (t.completed <= stepStatement || message.Code != undefinedFunction && message.Code != "0A000") {
-				failure = pgconn.ErrorResponseToPgError(message)
+			// Ignore "no such function" from the clean-up: some compatible servers
+			// lack pg_advisory_unlock_all.
+			lacksLocks := t.completed > stepStatement &&
+				(message.Code == undefinedFunction || message.Code == featureNotSupported)
+			if t.failure == nil && !lacksLocks {
+				t.failure = translate(pgconn.ErrorResponseToPgError(message))
 			}
-			t.failed = true
 			continue
 		case *pgproto3.CopyInResponse, *pgproto3.CopyOutResponse, *pgproto3.CopyBothResponse:
-			return nil, errors.New("COPY is not a read")
+			return fault.New(fault.DB, "COPY is not a read")
 		case *pgproto3.RowDescription:
-			if reading {
-				failure = t.columns(message.Fields)
+			if wanted {
+				t.failure = t.columns(message.Fields)
 			}
 		case *pgproto3.DataRow:
-			if reading {
-				failure = t.row(message.Values)
+			if wanted {
+				t.failure = t.row(message.Values)
 			}
 		}
-		if reading && failure != nil {
-			defer time.AfterFunc(drainTime, abort).Stop()
-		}
-	}
-}
-
-// cancelUntil repeats its request, because one that arrives between two
-// statements is dropped.
-func (t *transaction) cancelUntil(finished <-chan struct{}) {
-	ctx, stop := context.WithTimeout(context.Background(), cancelGrace)
-	defer stop()
-	_ = t.Conn().SetDeadline(time.Now().Add(cancelGrace)) // if it is closed, the read has ended already
-	for {
-		_ = t.CancelRequest(ctx) // statement_timeout remains
-		select {
-		case <-finished:
-			return
-		case <-ctx.Done():
-			return
-		case <-time.After(cancelGrace / 5):
+		if wanted && t.failure != nil {
+			t.watcher.Drain()
 		}
 	}
 }
@@ -259,45 +246,4 @@ func parameterType(arg sqlscan.Arg) uint32 {
 		return oidBool
 	}
 	return 0
-}
-
-const undefinedFunction = "42883"
-
-var (
-	hostRule    = regexp.MustCompile(`pg_hba\.conf`)
-	failedLogin = regexp.MustCompile(`authentication failed|no such user`)
-	missingName = regexp.MustCompile(`^(?:relation|column|function) "?([^"(]+?)"?(?:\(.*\))? does not exist`)
-	missingKind = map[string]fault.Cause{"42P01": fault.MissingTable, "42703": fault.MissingColumn, undefinedFunction: fault.MissingFunction}
-)
-
-func translate(err error) error {
-	complaint, fromServer := errors.AsType[*pgconn.PgError](err)
-	_, tooLarge := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err)
-	_, ours := errors.AsType[*fault.Error](err)
-	switch {
-	case err == nil, ours, errors.Is(err, engine.ErrEnough):
-		return err
-	case tooLarge:
-		return fault.New(fault.DB, "a row is larger than 128 MiB").WithHint("Select a substring of the long value.")
-	case !fromServer && isTimeout(err):
-		return fault.New(fault.DB, "the server stopped answering").Because(fault.TimedOut, "")
-	case !fromServer:
-		return engine.Unreachable(err)
-	}
-	failure := &fault.Error{Code: fault.DB, Reason: complaint.Message, Hint: complaint.Hint, Native: complaint.Code}
-	if complaint.Code == "57014" && strings.Contains(complaint.Message, "timeout") {
-		return failure.Because(fault.TimedOut, "")
-	}
-	if match := missingName.FindStringSubmatch(complaint.Message); match != nil {
-		return failure.Because(missingKind[complaint.Code], match[1])
-	}
-	return failure
-}
-
-func isTimeout(err error) bool {
-	timeout, ok := errors.AsType[interface {
-		error
-		Timeout() bool
-	}](err)
-	return pgconn.Timeout(err) || ok && timeout.Timeout()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -178,4 +179,23 @@ func TestRepeatedAndListParameters(t *testing.T) {
 	s := enginetest.Start(t, Driver, enginetest.ServerURL(t, "postgres"))
 	s.WantRows("SELECT n % :m, count(*) FROM generate_series(1, 9) n WHERE n = ANY(:ids) GROUP BY n % :m", "[[1,2]]", args{"params": `{"m": 2, "ids": [1, 3, null]}`})
 	s.WantRows("SELECT :a::text[], :j::jsonb", `[[["x\"y"],[1]]]`, args{"params": `{"a": ["x\"y"], "j": [1]}`})
+}
+
+func TestTooManyParameters(t *testing.T) {
+	s := enginetest.Start(t, Driver, enginetest.ServerURL(t, "postgres"))
+	s.WantRows("SELECT $65535", "[[0]]", args{"params": make([]int, 65535)})
+	s.WantError("SELECT $65536", "invalid_input: PostgreSQL takes at most 65,535", args{"params": make([]int, 65536)})
+}
+
+func TestTerminatedQueryIsNotSentAgain(t *testing.T) {
+	url, _ := newDatabase(t, "postgres", "CREATE VIEW nap AS SELECT pg_sleep(60)")
+	s := enginetest.Start(t, Driver, url, func(_ *config.Config, c *config.Connection) { c.StatementTimeoutS = 10 })
+	s.WantRows("SELECT 1", "[[1]]")
+	var call sync.WaitGroup
+	defer call.Wait()
+	call.Go(func() { s.WantError("TABLE nap", "db_error: terminating connection") })
+	enginetest.Eventually(t, "the query was terminated", func() bool {
+		return len(mustExecute(t, url, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+			WHERE datname = current_database() AND wait_event = 'PgSleep'`)) > 0
+	})
 }

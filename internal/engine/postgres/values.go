@@ -107,7 +107,8 @@ func (db *database) lookUpType(ctx context.Context, oid uint32, fresh map[uint32
 	}](ctx, db, `SELECT t.typname AS name, e.typdelim::text AS delimiter, t.typbasetype::int8 AS base, e.oid::int8 AS element, a.names, a.fields
 		FROM pg_catalog.pg_type t
 		LEFT JOIN pg_catalog.pg_type e ON e.oid = t.typelem AND e.typarray = t.oid,
-		LATERAL (SELECT array_agg(attname ORDER BY attnum) AS names, array_agg(atttypid::int8 ORDER BY attnum) AS fields
+		LATERAL (SELECT pg_catalog.json_agg(attname ORDER BY attnum) AS names,
+				pg_catalog.json_agg(atttypid::int8 ORDER BY attnum) AS fields
 			FROM pg_catalog.pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped) a
 		WHERE t.oid = $1::oid`, strconv.FormatUint(uint64(oid), 10))
 	if err != nil || len(rows) == 0 {
