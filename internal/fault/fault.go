@@ -92,7 +92,7 @@ func (e *Error) Because(cause Cause, name string) *Error {
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Reason }
 
 // From returns the *Error in err's chain. Any other error is taken to be the
-// database's complaint.
+// database's complaint; the gate shows the model no such text.
 func From(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known

@@ -23,7 +23,11 @@ func (s *Session) errBusy() *fault.Error {
 
 // explainFailure gives the database's complaints their next step.
 func (s *Session) explainFailure(ctx context.Context, err error) *fault.Error {
-	failure := fault.From(err)
+	failure, classified := errors.AsType[*fault.Error](err)
+	if !classified { // nobody has decided that its text is safe to show
+		failure = fault.New(fault.DB, "the database's driver failed with an unexpected %T", err).
+			WithHint("Try again, or in another form. If it persists, report it with the engine's version.")
+	}
 	deadline, _ := ctx.Deadline()
 	timeout := s.grant.Limits.Timeout
 	outOfTime := failure.Cause == fault.TimedOut || !time.Now().Before(deadline)

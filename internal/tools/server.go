@@ -44,10 +44,6 @@ func New(g *gate.Gate, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newServer(g, options, tools), nil
-}
-
-func newServer(g *gate.Gate, options Options, tools []tool) *Server {
 	s := &Server{gate: g, options: options, tools: tools}
 	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "readgate", Version: options.Version}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
@@ -70,7 +66,7 @@ func newServer(g *gate.Gate, options Options, tools []tool) *Server {
 		})
 	}
 	s.mcp.AddReceivingMiddleware(s.screen, s.finish)
-	return s
+	return s, nil
 }
 
 func (s *Server) describeCall(ctx context.Context, request *mcp.CallToolRequest) gate.Call {

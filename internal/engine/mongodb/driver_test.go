@@ -76,7 +76,7 @@ func TestDialOpensEveryConnection(t *testing.T) {
 
 func TestOpenLooksNothingUp(t *testing.T) {
 	db := enginetest.Open(t, Driver, "mongodb+srv://user:hush@cluster.example.invalid/shop?srvMaxHosts=1")
-	if name, _ := db.DefaultSchema(t.Context()); name != "shop" {
+	if name := db.(*database).name; name != "shop" {
 		t.Errorf("the database is %q", name)
 	}
 	u, _ := connstr.ParseURL("mongodb://user:hush@localhost/shop?tls=hush")
