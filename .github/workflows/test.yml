@@ -29,6 +29,8 @@ jobs:
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends npm bzip2
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0} # the linter compares with the first release
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2
         with: {micromamba-binary-path: /usr/local/bin/micromamba}
       - run: .ci/run

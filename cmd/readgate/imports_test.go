@@ -15,8 +15,19 @@ import (
 // layers orders the packages. One may import only those on earlier lines.
 var layers = [][]string{
 	{"fault", "sqlscan", "value", "catalog", "connstr", "audit", "limit", "demo"},
-	{"guard"}, {"policy"}, {"engine", "config"}, {"engine/*", "result", "tunnel", "setup"},
-	{"source", "access"}, {"gate"}, {"explore", "diagnose", "export"}, {"tools"}, {"gateway"}, {"cli", "engine/enginetest"},
+	{"guard"},
+	{"policy"},
+	{"engine", "config"},
+	{"engine/*", "result", "tunnel", "setup"},
+	{
+		"source",
+		"access",
+	},
+	{"gate"},
+	{"explore", "diagnose", "export"},
+	{"tools"},
+	{"gateway"},
+	{"cli", "engine/enginetest"},
 }
 
 func layerOf(name string) int {
@@ -57,9 +68,10 @@ func TestArchitecture(t *testing.T) {
 			if use, ok := node.(*ast.SelectorExpr); ok && own != "engine/enginetest" {
 				owner, _ := use.X.(*ast.Ident)
 				approves := owner != nil && owner.Name == "guard" && use.Sel.Name == "Approve"
-opens := owner != nil && owner.Name == "engine" && use.Sel.Name == "Settings"
-if approves && own != "gate" || opens && own != "source" && !strings.HasPrefix(own, "engine") {
-t.Errorf("%s uses %s.%s, but only the gate approves and only source opens", file, owner.Name, use.Sel.Name)
+				opens := owner != nil && owner.Name == "engine" && use.Sel.Name == "Settings"
+				if approves && own != "gate" || opens && own != "source" && !strings.HasPrefix(own, "engine") {
+					t.Errorf("%s uses %s.%s, but only the gate approves and only source opens",
+						file, owner.Name, use.Sel.Name)
 				}
 			}
 			return true

@@ -26,12 +26,16 @@ func (a *app) policyCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			a.flags.NoRateLimit = true // one sample for each table
 			suggestions := []explore.Suggestion{}
-			walk := explore.Walk{Call: gate.Call{Tool: "policy suggest", Connection: args[0]}, Schema: schema, CallEach: true}
-			walk.Visit = func(ctx context.Context, s *gate.Session, table *catalog.Table, _ []catalog.ForeignKey) error {
+			walk := explore.Walk{
+				Call:     gate.Call{Tool: "policy suggest", Connection: args[0]},
+				Schema:   schema,
+				CallEach: true,
+			}
+			walk.Visit = func(ctx context.Context, s *gate.Session, table explore.Linked) error {
 				if table.Type == catalog.TypeView { // a view of a masked table is refused anyway
 					return nil
 				}
-				found, err := explore.SuggestMasks(ctx, s, table)
+				found, err := explore.SuggestMasks(ctx, s, table.Table)
 				suggestions = append(suggestions, found...)
 				if err != nil {
 					// The database's complaint could quote a value.

@@ -31,19 +31,19 @@ func (a *app) schemaCommand() *cobra.Command {
 			if !slices.Contains([]string{"text", "ddl", "mermaid", "json"}, format) {
 				return usageError("--format must be text, ddl, mermaid or json")
 			}
-			var tables []tableWithKeys
+			var tables []explore.Linked
 			descriptions, definitions := []explore.Description{}, []string{}
 			walk := explore.Walk{Call: gate.Call{Tool: "schema", Connection: args[0]}, Schema: schema}
-			walk.Visit = func(ctx context.Context, s *gate.Session, table *catalog.Table, keys []catalog.ForeignKey) error {
+			walk.Visit = func(ctx context.Context, s *gate.Session, table explore.Linked) error {
 				switch format {
 				case "ddl":
 					ddl, err := s.DDL(ctx, table.Summary)
 					definitions = append(definitions, ddl)
 					return err
 				case "json":
-					descriptions = append(descriptions, explore.Describe(table, keys))
+					descriptions = append(descriptions, explore.Describe(table.Table, table.Keys))
 				default:
-					tables = append(tables, withOwnKeys(table, keys))
+					tables = append(tables, withOwnKeys(table))
 				}
 				return nil
 			}
@@ -94,19 +94,15 @@ func joinDefinitions(definitions []string) string {
 	})
 }
 
-// tableWithKeys is a table and the foreign keys that start at it.
-type tableWithKeys struct {
-	*catalog.Table
-	keys []catalog.ForeignKey
-}
-
-func withOwnKeys(table *catalog.Table, keys []catalog.ForeignKey) tableWithKeys {
+// withOwnKeys drops the foreign keys that only end at the table.
+func withOwnKeys(table explore.Linked) explore.Linked {
 	incoming := func(key catalog.ForeignKey) bool { return key.From.Table != table.ID }
-	return tableWithKeys{table, slices.DeleteFunc(slices.Clone(keys), incoming)}
+	table.Keys = slices.DeleteFunc(slices.Clone(table.Keys), incoming)
+	return table
 }
 
-func (t tableWithKeys) referenceOf(column string) *catalog.End {
-	for _, key := range t.keys {
+func referenceOf(t explore.Linked, column string) *catalog.End {
+	for _, key := range t.Keys {
 		if slices.Contains(key.From.Columns, column) {
 			return &key.To
 		}
@@ -114,7 +110,7 @@ func (t tableWithKeys) referenceOf(column string) *catalog.End {
 	return nil
 }
 
-func schemaText(tables []tableWithKeys) string {
+func schemaText(tables []explore.Linked) string {
 	var out strings.Builder
 	for _, t := range tables {
 		about := t.Type
@@ -133,7 +129,7 @@ func schemaText(tables []tableWithKeys) string {
 			if column.Masked {
 				line += ", masked"
 			}
-			if reference := t.referenceOf(column.Name); reference != nil {
+			if reference := referenceOf(t, column.Name); reference != nil {
 				line += " → " + reference.Table.Name + "(" + strings.Join(reference.Columns, ", ") + ")"
 			}
 			if column.Comment != "" {
@@ -160,7 +156,7 @@ func mermaidWord(text string) string {
 	return word
 }
 
-func mermaid(tables []tableWithKeys) string {
+func mermaid(tables []explore.Linked) string {
 	label := func(text string) string { return `"` + notInLabel.ReplaceAllString(text, "_") + `"` }
 	entity := func(schema, name string) string {
 		if schema == tables[0].Schema {
@@ -179,13 +175,13 @@ func mermaid(tables []tableWithKeys) string {
 			if slices.Contains(t.PrimaryKey, column.Name) {
 				keys = append(keys, "PK")
 			}
-			if t.referenceOf(column.Name) != nil {
+			if referenceOf(t, column.Name) != nil {
 				keys = append(keys, "FK")
 			}
 			fmt.Fprintln(&out, strings.TrimRight("    "+mermaidWord(cmp.Or(column.Type, "any"))+" "+mermaidWord(column.Name)+" "+strings.Join(keys, ", "), " "))
 		}
 		out.WriteString("  }\n")
-		for _, key := range t.keys {
+		for _, key := range t.Keys {
 			parent, child := "||", "o{"
 			if slices.ContainsFunc(key.From.Columns, func(column string) bool { return optional[column] }) {
 				parent = "|o"

@@ -87,7 +87,11 @@ func (h Health) findings(status gate.Status, err error) (found []Finding) {
 			"Compare it with `readgate schema "+h.Name+"`, or remove it.")
 	}
 	if status.CostGuardIdle {
-		add(LevelWarning, "max_rows_estimate has no effect on this engine", "Remove it, and rely on statement_timeout_s.")
+		add(
+			LevelWarning,
+			"max_rows_estimate has no effect on this engine",
+			"Remove it, and rely on statement_timeout_s.",
+		)
 	}
 	if h.Account == nil || h.Account.Embedded {
 		return found

@@ -85,7 +85,12 @@ func TestWatch(t *testing.T) {
 				time.Sleep(c.runs)
 				interrupted := watcher.End()
 				if interrupted != (c.cancels > 0) || cancels.Load() != c.cancels || hangUps.Load() != c.hangUps {
-					t.Errorf("interrupted is %v after %d cancels and %d hang-ups", interrupted, cancels.Load(), hangUps.Load())
+					t.Errorf(
+						"interrupted is %v after %d cancels and %d hang-ups",
+						interrupted,
+						cancels.Load(),
+						hangUps.Load(),
+					)
 				}
 			})
 		})
@@ -130,10 +135,24 @@ func TestCollect(t *testing.T) {
 	}
 	got, err := Collect[row](func(sink Sink) error {
 		sink.Columns([]Column{
-			{Name: "TABLE_NAME"}, {Name: "rows"}, {Name: "default"}, {Name: "unique"}, {Name: "columns"}, {Name: "other"},
+			{
+				Name: "TABLE_NAME",
+			},
+			{Name: "rows"},
+			{Name: "default"},
+			{Name: "unique"},
+			{Name: "columns"},
+			{Name: "other"},
 		})
 		return sink.Row([]value.Value{
-			value.Binary([]byte("t")), value.Text("1.5e3"), value.Null, value.Text("YES"), value.Text(`["a"]`), value.Null,
+			value.Binary(
+				[]byte("t"),
+			),
+			value.Text("1.5e3"),
+			value.Null,
+			value.Text("YES"),
+			value.Text(`["a"]`),
+			value.Null,
 		})
 	})
 	if want := []row{{"t", new(int64(1500)), nil, true, []string{"a"}}}; err != nil || !reflect.DeepEqual(got, want) {

@@ -32,7 +32,8 @@ func Tables(ctx context.Context, s *gate.Session, schema, pattern string) (liste
 			return nil, err
 		}
 	}
-	everywhere := schema == "" && !slices.ContainsFunc(names.Tables, func(t catalog.Table) bool { return t.Schema == home })
+	everywhere := schema == "" &&
+		!slices.ContainsFunc(names.Tables, func(t catalog.Table) bool { return t.Schema == home })
 	pattern = strings.ReplaceAll(pattern, "%", "*")
 	if !strings.Contains(pattern, "*") {
 		pattern = "*" + pattern + "*"
@@ -109,7 +110,10 @@ func appendMatches(matches []Match, terms []string, table *catalog.Table) []Matc
 	}
 	for _, c := range table.Columns {
 		if score, ok := relevance(terms, c.Name, table.Name, c.Comment); ok {
-			add(Match{Kind: "column", Column: new(c.Name), Type: result.Clip(c.Type, maxListedComment), score: score}, c.Comment)
+			add(
+				Match{Kind: "column", Column: new(c.Name), Type: result.Clip(c.Type, maxListedComment), score: score},
+				c.Comment,
+			)
 		}
 	}
 	for _, constraint := range table.Constraints {

@@ -18,10 +18,15 @@ type Walk struct {
 	Schema string // all if empty
 	// CallEach gives each visit a call, and so an audit line, of its own.
 	CallEach bool
-	// Visit is given a table in full, with the keys from it and to it.
-	Visit func(context.Context, *gate.Session, *catalog.Table, []catalog.ForeignKey) error
+	Visit    func(context.Context, *gate.Session, Linked) error
 	// PassOver is told of a table whose visit failed. The walk goes on.
 	PassOver func(catalog.ID, error)
+}
+
+// Linked is a table in full, with the foreign keys from it and to it.
+type Linked struct {
+	*catalog.Table
+	Keys []catalog.ForeignKey
 }
 
 // Run does the walk.
@@ -48,7 +53,12 @@ func (w Walk) Run(ctx context.Context, g *gate.Gate) error {
 		err = g.Do(ctx, w.Call, func(ctx context.Context, s *gate.Session) error {
 			for stop := time.Now().Add(s.Limits().Timeout / 4); len(waiting) > 0; {
 				table, waiting = waiting[0], waiting[1:]
-				if err := w.visit(ctx, s, table, keys[table.ID]); err != nil || w.CallEach || time.Now().After(stop) {
+				if err := w.visit(
+					ctx,
+					s,
+					Linked{table, keys[table.ID]},
+				); err != nil || w.CallEach ||
+					time.Now().After(stop) {
 					return err
 				}
 			}
@@ -63,13 +73,13 @@ func (w Walk) Run(ctx context.Context, g *gate.Gate) error {
 	return cmp.Or(err, ctx.Err())
 }
 
-func (w Walk) visit(ctx context.Context, s *gate.Session, table *catalog.Table, keys []catalog.ForeignKey) (err error) {
+func (w Walk) visit(ctx context.Context, s *gate.Session, table Linked) (err error) {
 	if table.Partial {
-		if table, _, err = s.Describe(ctx, table.ID); err != nil {
+		if table.Table, _, err = s.Describe(ctx, table.ID); err != nil {
 			return err
 		}
 	}
-	return w.Visit(ctx, s, table, keys)
+	return w.Visit(ctx, s, table)
 }
 
 // inDependencyOrder puts each table of the schema after those that it

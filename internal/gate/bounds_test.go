@@ -108,7 +108,8 @@ func TestBusyIsNotDown(t *testing.T) {
 		go func() { _ = r.query(t.Context(), nil) }()
 		time.Sleep(time.Millisecond)
 		err := r.query(t.Context(), nil)
-		if err == nil || !strings.Contains(err.Error(), "stayed busy") || len(failures) > 0 || r.status().Status != "up" {
+		if err == nil || !strings.Contains(err.Error(), "stayed busy") || len(failures) > 0 ||
+			r.status().Status != "up" {
 			t.Errorf("got %v, and the status %+v", err, r.status())
 		}
 	})
@@ -123,7 +124,8 @@ func (f rowFunc) Row([]value.Value) error { return f() }
 func TestASinksFailureIsNotTheDatabases(t *testing.T) {
 	r := newRig(t, nil)
 	err := r.query(t.Context(), rowFunc(func() error { return errors.New("disk full") }))
-	if err == nil || err.Error() != "output_error: could not write the output: disk full" || r.status().Status == "down" {
+	if err == nil || err.Error() != "output_error: could not write the output: disk full" ||
+		r.status().Status == "down" {
 		t.Errorf("got %v, and the status %+v", err, r.status())
 	}
 	if record := r.records()[0]; record.Status != audit.Failed || record.Error != "output_error" {
@@ -154,7 +156,8 @@ func TestAStreamedCallHasTwoLinesWithOneID(t *testing.T) {
 	})
 	_ = r.query(t.Context(), nil)
 	got := r.records()
-	if len(got) != 3 || got[0].Status != audit.Started || got[1].Rows != 3 || got[0].ID != got[1].ID || got[1].ID == got[2].ID {
+	if len(got) != 3 || got[0].Status != audit.Started || got[1].Rows != 3 || got[0].ID != got[1].ID ||
+		got[1].ID == got[2].ID {
 		t.Errorf("got %+v", got)
 	}
 }

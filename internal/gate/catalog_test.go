@@ -60,7 +60,11 @@ func TestOneSnapshotServesEachPolicy(t *testing.T) {
 		c.Policy = config.Policy{Mask: []string{"people_2024.email"}, Hide: []string{"secrets"}}
 	})
 	r.version = "1"
-	r.add("people", catalog.Column{Name: "email", Default: new("'a@b'")}, catalog.Column{Name: "l", Generated: "f(email)"})
+	r.add(
+		"people",
+		catalog.Column{Name: "email", Default: new("'a@b'")},
+		catalog.Column{Name: "l", Generated: "f(email)"},
+	)
 	r.add("secrets")
 	people, secrets := r.tables[0].ID, r.tables[1].ID
 	r.tables[0].SharesRowsWith = []catalog.ID{{Schema: "app", Name: "people_2024"}}
@@ -68,7 +72,8 @@ func TestOneSnapshotServesEachPolicy(t *testing.T) {
 
 	got := r.snapshot(gate.Recent)
 	columns := got.Tables[0].Columns
-	if len(got.Tables) != 1 || len(got.ForeignKeys) != 0 || !columns[0].Masked || columns[0].Default != nil || !columns[1].Masked {
+	if len(got.Tables) != 1 || len(got.ForeignKeys) != 0 || !columns[0].Masked || columns[0].Default != nil ||
+		!columns[1].Masked {
 		t.Errorf("under the policy: %+v", got)
 	}
 	r.do(func(ctx context.Context, s *gate.Session) error {
@@ -122,7 +127,7 @@ func TestAWalkLoadsTheCatalogOnce(t *testing.T) {
 	r.keys = []catalog.ForeignKey{{From: catalog.End{Table: r.tables[0].ID}, To: catalog.End{Table: r.tables[9].ID}}}
 	var visited, passed []string
 	walk := explore.Walk{
-		Visit: func(_ context.Context, _ *gate.Session, table *catalog.Table, _ []catalog.ForeignKey) error {
+		Visit: func(_ context.Context, _ *gate.Session, table explore.Linked) error {
 			visited = append(visited, table.Name)
 			if table.Name == "t5" {
 				return fault.New(fault.DB, "broken")

@@ -74,8 +74,9 @@ func listSchemas() tool {
 func listTables() tool {
 	return tool{
 		name: "list_tables", title: "List tables",
-		description: "List tables and views with row estimates and comments, in the default schema unless one is given.",
-		parameters:  []parameter{connection, schema, pattern.about("Part of a name; * is a wildcard"), offset},
+		description: "List tables and views with row estimates and comments, " +
+			"in the default schema unless one is given.",
+		parameters: []parameter{connection, schema, pattern.about("Part of a name; * is a wildcard"), offset},
 		handle: listing(func(ctx context.Context, s *gate.Session, args arguments) ([]explore.Summary, error) {
 			return explore.Tables(ctx, s, args.of(schema).text, args.of(pattern).text)
 		}),
@@ -182,8 +183,9 @@ func getRelationships() tool {
 	}
 	return tool{
 		name: "get_relationships", title: "Relationships",
-		description: "Foreign keys from and to a table, or all of them. With `to`, the shortest join path as ready SQL.",
-		parameters:  []parameter{connection, table, goal, schema, offset},
+		description: "Foreign keys from and to a table, or all of them. " +
+			"With `to`, the shortest join path as ready SQL.",
+		parameters: []parameter{connection, table, goal, schema, offset},
 		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
 			links, err := explore.Relationships(ctx, s, args.of(schema).text, args.of(table).text, args.of(goal).text)
 			if err != nil {

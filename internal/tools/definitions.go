@@ -57,10 +57,21 @@ func toolSets() map[string][]tool {
 		},
 		"minimal": {
 			query().with("query", "Run one read-only statement.", connection, sql, command, params, offset),
-			searchSchema().with("search_schema", "Find tables and columns by name or comment.", connection, searchWords),
+			searchSchema().with(
+				"search_schema",
+				"Find tables and columns by name or comment.",
+				connection,
+				searchWords,
+			),
 		},
 		config.SetDBMCP: {
-			listDatabases(), listSchemas(), listTables(), describeTable(), getTableDDL(), getRelationships(), getIndexes(),
+			listDatabases(),
+			listSchemas(),
+			listTables(),
+			describeTable(),
+			getTableDDL(),
+			getRelationships(),
+			getIndexes(),
 			sampleTable().with("sample_rows", sampleTable().description,
 				connection, oneTable, schema, sampleRows.called("limit")),
 			query().with("run_readonly_query", runs, connection, sqlOnly, params, maxRows.called("limit"), offset),

@@ -47,8 +47,9 @@ func elapsedSince(start time.Time) string {
 func query() tool {
 	return tool{
 		name: "query", title: "Run a read",
-		description: "Run one read-only statement in the connection's dialect. If truncated is true, rows were left out.",
-		parameters:  []parameter{connection, sql, command, params, maxRows, offset.about("Rows to skip")},
+		description: "Run one read-only statement in the connection's dialect. " +
+			"If truncated is true, rows were left out.",
+		parameters: []parameter{connection, sql, command, params, maxRows, offset.about("Rows to skip")},
 		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
 			return runQuery(ctx, s, queryOf(args))
 		},
