@@ -180,7 +180,8 @@ func TestPruningFailsInTheBackground(t *testing.T) {
 	close(logged.released)
 	closeLog(t, log)
 	got := statements(t, path)
-	if !strings.Contains(logged.text.String(), "could not be dropped") || !slices.Equal(got, []string{"old", "a", "b"}) {
+	if !strings.Contains(logged.text.String(), "could not be dropped") ||
+		!slices.Equal(got, []string{"old", "a", "b"}) {
 		t.Errorf("logged %q, and kept %q", logged.text.String(), got)
 	}
 }

@@ -14,7 +14,8 @@ import (
 )
 
 const ordersKey = `{"name":"fk","schema":"dbo","table":"orders","to_schema":"dbo","to_table":"people",
-	"on_delete":"SET_NULL","on_update":"NO_ACTION","one_to_one":1,"disabled":true,"columns":[{"name":"person_id","target":"id"}]}`
+	"on_delete":"SET_NULL","on_update":"NO_ACTION","one_to_one":1,"disabled":true,
+	"columns":[{"name":"person_id","target":"id"}]}`
 
 const ordersStructure = `[{"schema":"dbo","name":"orders","type":"table","row_estimate":0,"partitions":3,"columns":[
 		{"name":"id","typename":"int","seed":"1","increment":"1"},
@@ -26,7 +27,8 @@ const ordersStructure = `[{"schema":"dbo","name":"orders","type":"table","row_es
 		{"name":"pk","method":"CLUSTERED","unique":true,"primarykey":true,"columns":[{"name":"id"}]},
 		{"name":"uq","method":"NONCLUSTERED","unique":true,"isconstraint":true,"columns":[{"name":"a]b"}]},
 		{"name":"ix","method":"NONCLUSTERED","predicate":"([total]>(0))","columns":[{"name":"a]b","included":true},{"name":"total","descending":true}]},
-		{"name":"cs","comment":"wide","method":"NONCLUSTERED COLUMNSTORE","columns":[{"name":"total","included":true}]}],
+		{"name":"cs","comment":"wide","method":"NONCLUSTERED COLUMNSTORE",
+			"columns":[{"name":"total","included":true}]}],
 	"checks":[{"name":"ck","definition":"([total]>=(0))"}],
 	"kin":[{"schema":"dbo","name":"past"}],"constraints":[{"name":"ck","comment":"sane"}]}]`
 
@@ -110,8 +112,20 @@ func TestCatalog(t *testing.T) {
 		Indexes: []catalog.Index{
 			{Name: "pk", Columns: []string{"id"}, Unique: true, Method: "clustered", Implied: true},
 			{Name: "uq", Columns: []string{"a]b"}, Unique: true, Method: "nonclustered", Implied: true},
-			{Name: "ix", Columns: []string{"total"}, Descending: []string{"total"}, Method: "nonclustered", Predicate: "([total]>(0))"},
-			{Name: "cs", Columns: []string{"total"}, Method: "nonclustered columnstore", Unordered: true, Comment: "wide"},
+			{
+				Name:       "ix",
+				Columns:    []string{"total"},
+				Descending: []string{"total"},
+				Method:     "nonclustered",
+				Predicate:  "([total]>(0))",
+			},
+			{
+				Name:      "cs",
+				Columns:   []string{"total"},
+				Method:    "nonclustered columnstore",
+				Unordered: true,
+				Comment:   "wide",
+			},
 		},
 	}
 	want := &catalog.Snapshot{

@@ -120,7 +120,8 @@ func TestVerdictsFromTheCatalog(t *testing.T) {
 		{"SELECT * FROM 販売.顧客", `{}`, "", false},
 		{"SELECT * FROM 販売.events", `{"system":true}`, "", false},
 	} {
-		db := record(t, always(catalogRows("["+c.answer+"]"), nil)).open(engine.Settings{AllowFunctions: []string{c.vouched}})
+		r := record(t, always(catalogRows("["+c.answer+"]"), nil))
+		db := r.open(engine.Settings{AllowFunctions: []string{c.vouched}})
 		if _, err := approve(deadline(t), db, c.sql); fault.Is(err, fault.SQLGuard) != c.refused || err != nil && !c.refused {
 			t.Errorf("%s with %s: got %v", c.sql, c.answer, err)
 		}
@@ -131,7 +132,8 @@ func TestVerdictsFromTheCatalog(t *testing.T) {
 }
 
 func TestRedaction(t *testing.T) {
-	if got, want := Driver.Language.Redact("SELECT N'hush', $42.5, 0x42, [a] -- hush"), "SELECT ?, ?, ?, [a]"; got != want {
+	got := Driver.Language.Redact("SELECT N'hush', $42.5, 0x42, [a] -- hush")
+	if want := "SELECT ?, ?, ?, [a]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

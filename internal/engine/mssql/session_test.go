@@ -112,7 +112,8 @@ func TestDoubtfulConnectionsAreReplaced(t *testing.T) {
 	r.want("reset", begun, "SET SHOWPLAN_ALL ON", sent, "SET SHOWPLAN_ALL OFF")
 
 	r.failOnce("SELECT", dropped)
-	if reply := s.WantError("SELECT n FROM t", "db_error: the connection was lost"); strings.Contains(reply.Text, "4242") {
+	reply := s.WantError("SELECT n FROM t", "db_error: the connection was lost")
+	if strings.Contains(reply.Text, "4242") {
 		t.Errorf("the address shows in %s", reply.Text)
 	}
 	r.want("connect", "reset", begun, sent)

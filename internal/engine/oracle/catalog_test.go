@@ -138,7 +138,10 @@ COMMENT ON COLUMN "APP"."ORDERS"."PERSON" IS 'who';`)
 	r.fail("dbms_metadata", oraError(31603, "object not found"))
 	ddl(orders, "-- Partitions and storage are left out")
 	r.on("sys.all_views", row("SELECT * FROM t -- all"))
-	ddl(catalog.Summary{ID: catalog.ID{Schema: "APP", Name: "V"}, Type: catalog.TypeView}, `CREATE VIEW "APP"."V" ("ID", "PERSON", "STATUS", "NEXT") AS`+"\nSELECT * FROM t;")
+	ddl(
+		catalog.Summary{ID: catalog.ID{Schema: "APP", Name: "V"}, Type: catalog.TypeView},
+		`CREATE VIEW "APP"."V" ("ID", "PERSON", "STATUS", "NEXT") AS`+"\nSELECT * FROM t;",
+	)
 }
 
 func withKeys(r *recorder) *recorder {

@@ -101,7 +101,7 @@ func (db *database) createTable(ctx context.Context, table catalog.Summary, s st
 	lines := pluck(s.columns, tableColumn.definition)
 	for _, constraint := range s.constraints {
 		// A foreign key has no target if the account cannot see that.
-		if first := constraint[0]; strings.Contains("PUC", first.Kind) || first.ToTable != "" {
+		if first := constraint[0]; slices.Contains([]string{"P", "U", "C"}, first.Kind) || first.ToTable != "" {
 			lines = append(lines, constraintDefinition(constraint))
 		}
 	}

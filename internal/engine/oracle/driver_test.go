@@ -131,7 +131,8 @@ func TestConnecting(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err = db.Databases(t.Context()); err == nil || !strings.HasSuffix(err.Error(), want) || fault.From(err).Cause != fault.Unreachable {
+		_, err = db.Databases(t.Context())
+		if err == nil || !strings.HasSuffix(err.Error(), want) || fault.From(err).Cause != fault.Unreachable {
 			t.Fatalf("%s: %v", options, err)
 		}
 		if want == unknown {

@@ -40,7 +40,8 @@ func TestRefusalsNeedNoConnection(t *testing.T) {
 }
 
 func TestRedact(t *testing.T) {
-	if got := Driver.Language.Redact(`SELECT q'[it's]', nq'!a'b!', N'c', 1.5 FROM "t" WHERE q'{open`); got != `SELECT ?, ?, N?, ? FROM "t" WHERE ?` {
+	got := Driver.Language.Redact(`SELECT q'[it's]', nq'!a'b!', N'c', 1.5 FROM "t" WHERE q'{open`)
+	if got != `SELECT ?, ?, N?, ? FROM "t" WHERE ?` {
 		t.Errorf("got %s", got)
 	}
 }

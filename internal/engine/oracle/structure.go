@@ -91,7 +91,10 @@ func (s structure) addTo(b *catalog.Builder) {
 		case "U":
 			table.Uniques = append(table.Uniques, catalog.Unique{Name: first.Name, Columns: columnNames(constraint)})
 		case "C":
-			table.Checks = append(table.Checks, catalog.Check{Name: first.Name, SQL: strings.TrimSpace(first.Condition)})
+			table.Checks = append(
+				table.Checks,
+				catalog.Check{Name: first.Name, SQL: strings.TrimSpace(first.Condition)},
+			)
 		}
 		if first.Named {
 			table.Constraints = append(table.Constraints, catalog.Constraint{Name: first.Name})
