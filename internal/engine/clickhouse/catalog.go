@@ -55,7 +55,8 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 	}
 	// An EPHEMERAL column exists only during an INSERT.
 	columns, err := query[tableColumn](ctx, db,
-		selectColumns+`WHERE `+inScope(scope, "table")+` AND kind != 'EPHEMERAL' ORDER BY position`, naming(scope.Table))
+		selectColumns+`WHERE `+inScope(scope, "table")+` AND kind != 'EPHEMERAL' ORDER BY position`,
+		naming(scope.Table))
 	for _, c := range columns {
 		table := b.Table(catalog.ID{Schema: c.Schema, Name: c.Table})
 		table.Columns = append(table.Columns, c.column())
@@ -80,7 +81,9 @@ func (db *database) addTables(ctx context.Context, b *catalog.Builder, scope cat
 		table := b.Add(row.Summary)
 		table.PrimaryKey = expressions(row.Key)
 		if len(table.PrimaryKey) > 0 {
-			table.Indexes = []catalog.Index{{Name: "PRIMARY", Columns: table.PrimaryKey, Method: "sparse", Implied: true}}
+			table.Indexes = []catalog.Index{
+				{Name: "PRIMARY", Columns: table.PrimaryKey, Method: "sparse", Implied: true},
+			}
 		}
 		addDeclarations(table, row.DDL)
 	}

@@ -84,12 +84,15 @@ func testCases(t *testing.T, h Harness) {
 func testExtremeText(t *testing.T, h Harness) {
 	s := h.start(t)
 	if takesCommands(h.Driver) {
-		s.WantError(`{"find": "people", "filter": `+strings.Repeat(`{"a":`, 500)+"1"+strings.Repeat("}", 501), "mongo_guard")
+		s.WantError(`{"find": "people", "filter": `+strings.Repeat(`{"a":`, 500)+"1"+strings.Repeat("}", 501),
+			"mongo_guard")
 		s.WantError(`{"find": "`+strings.Repeat("x", 1<<20)+`"}`, "mongo_guard: query_too_long")
 	} else {
 		for _, text := range []string{
-			"SELECT " + strings.Repeat("(", 15_000), "SELECT " + strings.Repeat("(", 15_000) + "1" + strings.Repeat(")", 15_000),
-			"SELECT 1" + strings.Repeat("+1", 16_000), "SELECT 1\x00; DELETE FROM orders", "SELECT '" + strings.Repeat("x", 1<<20) + "'", "", "-- nothing",
+			"SELECT " + strings.Repeat("(", 15_000),
+			"SELECT " + strings.Repeat("(", 15_000) + "1" + strings.Repeat(")", 15_000),
+			"SELECT 1" + strings.Repeat("+1", 16_000), "SELECT 1\x00; DELETE FROM orders",
+			"SELECT '" + strings.Repeat("x", 1<<20) + "'", "", "-- nothing",
 		} {
 			s.WantError(text, "sql_guard")
 		}

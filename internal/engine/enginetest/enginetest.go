@@ -144,7 +144,8 @@ func (h Harness) endless() string {
 }
 
 func (h Harness) peopleIDs() string {
-	return h.either("SELECT id FROM people ORDER BY id", `{"find": "people", "projection": {"_id": 1}, "sort": {"_id": 1}}`)
+	return h.either("SELECT id FROM people ORDER BY id",
+		`{"find": "people", "projection": {"_id": 1}, "sort": {"_id": 1}}`)
 }
 
 // ServerURL returns READGATE_TEST_<NAME>_URL. If that is not set it skips the

@@ -22,7 +22,8 @@ func testRowCap(t *testing.T, h Harness) {
 		{Args{"max_rows": 1, "offset": 2}, "[[3]]", false},
 		{Args{"offset": 9}, "[]", false},
 	} {
-		if reply := s.WantRows(h.peopleIDs(), c.rows, c.args); reply.Truncated != c.truncated || c.truncated != strings.HasPrefix(reply.Text, `{"note":`) {
+		reply := s.WantRows(h.peopleIDs(), c.rows, c.args)
+		if reply.Truncated != c.truncated || c.truncated != strings.HasPrefix(reply.Text, `{"note":`) {
 			t.Errorf("%v: got %s", c.args, reply.Text)
 		}
 	}
@@ -40,7 +41,8 @@ func testRowCap(t *testing.T, h Harness) {
 func testByteCap(t *testing.T, h Harness) {
 	s := h.start(t, func(_ *config.Config, c *config.Connection) { c.MaxResultBytes = 5000 })
 	reply := s.Query(h.either("SELECT * FROM big", `{"find": "big"}`))
-	if n := len(reply.Text); n < 4800 || n > 5000 || !reply.Truncated || !strings.Contains(reply.Note, fmt.Sprintf("offset=%d", reply.RowCount)) {
+	if n := len(reply.Text); n < 4800 || n > 5000 || !reply.Truncated ||
+		!strings.Contains(reply.Note, fmt.Sprintf("offset=%d", reply.RowCount)) {
 		t.Errorf("got %d bytes: %s", n, result.Clip(reply.Text, 300))
 	}
 	s.WantRows(h.peopleIDs(), "[[1],[2],[3]]")
@@ -57,7 +59,8 @@ func testCostGuard(t *testing.T, h Harness) {
 	s.WantError(scan, "cost_guard_error")
 	everything := h.either("SELECT * FROM big", `{"find": "big"}`)
 	for _, text := range []string{scan, everything} {
-		if reply := s.Call("explain", s.Statement(text, Args{"analyze": true})); !strings.HasPrefix(reply.Error, "cost_guard_error") {
+		reply := s.Call("explain", s.Statement(text, Args{"analyze": true}))
+		if !strings.HasPrefix(reply.Error, "cost_guard_error") {
 			t.Errorf("explain with analyze went round the cost guard: %s", reply.Text)
 		}
 	}

@@ -37,7 +37,8 @@ func testMasking(t *testing.T, h Harness) {
 	}
 	var people explore.Description
 	s.Decode("describe_table", Args{"table": "people"}, &people)
-	if !slices.ContainsFunc(people.Columns, func(c explore.Column) bool { return c.Masked && c.Name == h.name("email") }) &&
+	maskedEmail := func(c explore.Column) bool { return c.Masked && c.Name == h.name("email") }
+	if !slices.ContainsFunc(people.Columns, maskedEmail) &&
 		!slices.ContainsFunc(people.Fields, func(f explore.Field) bool { return f.Masked && f.Name == "email" }) {
 		t.Errorf("email is not marked: %+v", people)
 	}

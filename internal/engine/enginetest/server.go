@@ -66,7 +66,9 @@ func StartWith(t testing.TB, drivers []engine.Driver, url string, adjust ...func
 	}
 	requests, in := io.Pipe()
 	out, replies := io.Pipe()
-	s := &Server{Gate: g, Config: cfg, t: t, commands: takesCommands(driver), in: in, waiting: map[int]chan json.RawMessage{}}
+	s := &Server{
+		Gate: g, Config: cfg, t: t, commands: takesCommands(driver), in: in, waiting: map[int]chan json.RawMessage{},
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {

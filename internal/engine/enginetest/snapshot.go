@@ -86,7 +86,8 @@ func testCatalogRoundTrips(t *testing.T, h Harness) {
 	few := count()
 	const added = 20
 	for i := range added {
-		h.Exec(t, fmt.Sprintf(h.either("CREATE TABLE extra_%d (id int PRIMARY KEY, v int)", `{"create": "extra_%d"}`), i))
+		create := h.either("CREATE TABLE extra_%d (id int PRIMARY KEY, v int)", `{"create": "extra_%d"}`)
+		h.Exec(t, fmt.Sprintf(create, i))
 		defer h.Exec(t, fmt.Sprintf(h.either("DROP TABLE extra_%d", `{"drop": "extra_%d"}`), i))
 	}
 	last := tableIn(t, Load(t, db, catalog.Scope{}), h.name(fmt.Sprint("extra_", added-1)))

@@ -25,7 +25,9 @@ func Open(t testing.TB, driver engine.Driver, url string) engine.DB {
 	if err != nil {
 		t.Fatal(err)
 	}
-	db, err := driver.Open(engine.Settings{URL: u, MaxConnections: 1, SampleSize: 100, Log: slog.New(slog.DiscardHandler)})
+	db, err := driver.Open(engine.Settings{
+		URL: u, MaxConnections: 1, SampleSize: 100, Log: slog.New(slog.DiscardHandler),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

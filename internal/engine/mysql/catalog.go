@@ -3,6 +3,7 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ func (db *database) Functions(ctx context.Context) ([]string, error) {
 // CatalogVersion has none to give: neither server numbers its changes of structure.
 func (*database) CatalogVersion(context.Context) (string, error) { return "", nil }
 
-// loader reads one snapshot. Each step is one query.
+// loader reads one snapshot. Each step is one query, or two where it says so.
 type loader struct {
 	*database
 	catalog.Builder
@@ -134,29 +135,56 @@ func (l *loader) addIndexes(ctx context.Context) error {
 	return err
 }
 
+// checkRow is a check constraint.
+type checkRow struct {
+	tableID
+	ConstraintName, CheckClause string
+}
+
 func (l *loader) addChecks(ctx context.Context) error {
-	mariaDB := l.server.Load().mariaDB
-	sql := `SELECT table_schema, table_name, constraint_name, check_clause FROM information_schema.check_constraints
-		JOIN information_schema.table_constraints USING (constraint_schema, constraint_name)
-		WHERE constraint_type = 'CHECK' AND ` + l.where[0]
-	if mariaDB {
-		sql = `SELECT constraint_schema AS table_schema, table_name, constraint_name, check_clause
-			FROM information_schema.check_constraints WHERE constraint_schema` +
-			strings.TrimPrefix(l.where[0], "table_schema")
-	}
-	rows, err := query[struct {
-		tableID
-		ConstraintName, CheckClause string
-	}](ctx, l.database, sql+" ORDER BY constraint_name")
+	rows, err := l.checks(ctx)
 	if number := errorNumber(err); number == unknownSystemTable || number == unknownTable {
 		return nil // a product without check constraints
 	}
 	for _, row := range rows {
-		table, clause := l.Table(row.catalogID()), unescaped(row.CheckClause, mariaDB)
+		table, clause := l.Table(row.catalogID()), unescaped(row.CheckClause, l.server.Load().mariaDB)
 		table.Checks = append(table.Checks, catalog.Check{Name: row.ConstraintName, SQL: clause})
 		table.Constraints = append(table.Constraints, catalog.Constraint{Name: row.ConstraintName})
 	}
 	return err
+}
+
+// checks takes a second query on MySQL, if there are any. There one view has the
+// constraint's table and another its clause, and their join takes quadratic time.
+func (l *loader) checks(ctx context.Context) ([]checkRow, error) {
+	const clauses = `SELECT constraint_schema AS table_schema, c.* FROM information_schema.check_constraints c WHERE `
+	where := inSchema("constraint_schema", l.only.TableSchema)
+	if l.server.Load().mariaDB {
+		if l.only.TableName != "" {
+			where += " AND table_name = " + plainSyntax.Literal(l.only.TableName)
+		}
+		return query[checkRow](ctx, l.database, clauses+where+" ORDER BY constraint_name")
+	}
+	checks, err := query[checkRow](ctx, l.database, `SELECT table_schema, table_name, constraint_name
+		FROM information_schema.table_constraints WHERE constraint_type = 'CHECK' AND `+l.where[0]+" ORDER BY 3")
+	if len(checks) == 0 {
+		return nil, err
+	}
+	positions, names := map[[2]string]int{}, make([]string, len(checks))
+	for i, check := range checks {
+		positions[[2]string{check.TableSchema, check.ConstraintName}] = i
+		names[i] = plainSyntax.Literal(check.ConstraintName)
+	}
+	if l.only.TableName != "" {
+		where += " AND constraint_name IN (" + strings.Join(names, ", ") + ")"
+	}
+	rows, err := query[checkRow](ctx, l.database, clauses+where)
+	for _, row := range rows {
+		if i, wanted := positions[[2]string{row.TableSchema, row.ConstraintName}]; wanted {
+			checks[i].CheckClause = row.CheckClause
+		}
+	}
+	return checks, err
 }
 
 // keyRow is one column of a primary, unique or foreign key.
@@ -165,18 +193,36 @@ type keyRow struct {
 	ConstraintName, ColumnName, ReferencedTableSchema, ReferencedTableName, ReferencedColumnName string
 }
 
+// referrers returns the tables that have a key to the one wanted, and perhaps more.
+func (l *loader) referrers(ctx context.Context) ([]tableID, error) {
+	schema, name := plainSyntax.Literal(l.only.TableSchema), plainSyntax.Literal(l.only.TableName)
+	from := "referential_constraints WHERE unique_constraint_schema = "
+	if l.server.Load().mariaDB {
+		// InnoDB's own list is quick, but needs the PROCESS privilege. Its names are
+		// schema/table, encoded as file names.
+		const part = "CONVERT(CONVERT(BINARY SUBSTRING_INDEX(%s, '/', %d) USING filename) USING utf8mb4)"
+		tables, err := query[tableID](ctx, l.database, fmt.Sprintf("SELECT "+part+" AS table_schema, "+
+			part+" AS table_name FROM information_schema.innodb_sys_foreign WHERE "+part+" = %s",
+			"for_name", 1, "for_name", -1, "ref_name", -1, name))
+		if errorNumber(err) == 0 {
+			return tables, err
+		}
+		// This opens every table. An account that only reads sees no referential_constraints.
+		from = "key_column_usage WHERE " + inSchema("table_schema", "") + " AND referenced_table_schema = "
+	}
+	return query[tableID](ctx, l.database, "SELECT DISTINCT constraint_schema AS table_schema, table_name"+
+		" FROM information_schema."+from+schema+" AND referenced_table_name = "+name)
+}
+
 // addForeignKeys takes a second query for one table, to find those that refer to it.
-func (l *loader) addForeignKeys(ctx context.Context) (err error) {
-	owners, where := []tableID(nil), l.where
+func (l *loader) addForeignKeys(ctx context.Context) error {
+	where := l.where
 	if l.only != (tableID{}) {
-		owners, err = query[tableID](ctx, l.database, `SELECT table_schema, table_name
-			FROM information_schema.key_column_usage WHERE `+inSchema("table_schema", "")+
-			" AND referenced_table_schema = "+plainSyntax.Literal(l.only.TableSchema)+
-			" AND referenced_table_name = "+plainSyntax.Literal(l.only.TableName)+" GROUP BY 1, 2")
+		referrers, err := l.referrers(ctx)
 		if err != nil {
 			return err
 		}
-		where = ofTables(append(owners, l.only))
+		where = ofTables(append(referrers, l.only))
 	}
 	keys, err := rowsOf[keyRow](ctx, l.database, `SELECT table_schema, table_name, constraint_name, ordinal_position,
 		column_name, referenced_table_schema, referenced_table_name, referenced_column_name
@@ -197,7 +243,8 @@ func (l *loader) addKeysOf(owner tableID, rows []keyRow) {
 		case to.TableName == "":
 			uniques[row.ConstraintName] = append(uniques[row.ConstraintName], row.ColumnName)
 		case l.only == tableID{}, owner == l.only, to == l.only:
-			l.AddKeyColumn(row.ConstraintName, owner.catalogID(), row.ColumnName, to.catalogID(), row.ReferencedColumnName)
+			l.AddKeyColumn(row.ConstraintName, owner.catalogID(), row.ColumnName,
+				to.catalogID(), row.ReferencedColumnName)
 		}
 	}
 	table := l.Table(owner.catalogID())
@@ -209,6 +256,7 @@ func (l *loader) addKeysOf(owner tableID, rows []keyRow) {
 			key.Unique = key.Unique || !slices.ContainsFunc(unique, outsideKey)
 		}
 	}
+	slices.SortFunc(table.Constraints, func(a, b catalog.Constraint) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // unescaped undoes the escaping that MySQL's catalog adds to an expression.

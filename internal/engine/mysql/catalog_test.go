@@ -46,6 +46,13 @@ func TestDescribeAndDDL(t *testing.T) {
 			t.Errorf("foreign keys = %+v", keys)
 		}
 
+		mustExecute(t, s.url,
+			"CREATE TABLE `é/2` (id int, FOREIGN KEY (id) REFERENCES "+plainSyntax.Quote(odd)+" (id))")
+		server.Decode("describe_table", enginetest.Args{"table": odd}, &table)
+		if len(table.ReferencedBy) != 1 || table.ReferencedBy[0].Table != "é/2" {
+			t.Errorf("referenced by %+v", table.ReferencedBy)
+		}
+
 		empty := newSite(t, s.server, "DO 1")
 		replayed := enginetest.Start(t, Driver, empty.url)
 		for _, name := range []string{"people", "orders", odd, "parted", "contacts"} {

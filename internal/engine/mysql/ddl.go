@@ -12,7 +12,8 @@ const loginOption = `(?:CONNECTION|OPTION_LIST|REMOTE_PASSWORD)`
 var (
 	// remoteLogin is how a FEDERATED, CONNECT or Spider table reaches its source.
 	// It also matches all other quoted text, so that no login is found inside that.
-	remoteLogin = regexp.MustCompile(`(?is)(\b` + loginOption + ` ?= ?|["\x60]` + loginOption + `["\x60]=)?'(?:[^'\\]|\\.|'')*'|"[^"]*"|\x60[^\x60]*\x60`)
+	remoteLogin = regexp.MustCompile(`(?is)(\b` + loginOption + ` ?= ?|["\x60]` + loginOption + `["\x60]=)?` +
+		`'(?:[^'\\]|\\.|'')*'|"[^"]*"|\x60[^\x60]*\x60`)
 	// definer names an account that another server need not have.
 	definer = regexp.MustCompile("^(CREATE ALGORITHM=\\w+) DEFINER=`(?:[^`]|``)*`(?:@`(?:[^`]|``)*`)?")
 )

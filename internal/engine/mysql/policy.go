@@ -231,7 +231,8 @@ func (p *protection) addMergeTables(ctx context.Context, relations []policy.Rela
 		for i, relation := range relations {
 			mayShow := unreadable != nil || strings.Contains(ddl, plainSyntax.Quote(relation.Name))
 			if mayShow && slices.Contains(myISAM, idOf(relation)) {
-				relations[i].Kin = append(relations[i].Kin, policy.Name{Schema: merge.TableSchema, Table: merge.TableName})
+				name := policy.Name{Schema: merge.TableSchema, Table: merge.TableName}
+				relations[i].Kin = append(relations[i].Kin, name)
 			}
 		}
 	}

@@ -307,7 +307,8 @@ func TestLookUpsAreLive(t *testing.T) {
 		server.WantRows("SELECT id FROM people WHERE id = 1", "[[1]]")
 		server.Decode("describe_table", enginetest.Args{"table": "people"}, new(any))
 		// A look-up has left neither a lock nor a snapshot.
-		mustExecute(t, s.url, "SET lock_wait_timeout = 20; ALTER TABLE people ADD pin text; UPDATE people SET pin = '7'")
+		mustExecute(t, s.url, `SET lock_wait_timeout = 20;
+			ALTER TABLE people ADD pin text; UPDATE people SET pin = '7'`)
 		server.WantRows("SELECT pin FROM people WHERE id = 1", `[["***"]]`)
 	})
 }

@@ -116,6 +116,8 @@ func (t *tableRow) table() catalog.Table {
 			t.Checks = append(t.Checks, catalog.Check{Name: k.Name, SQL: k.SQL})
 		}
 	}
+	slices.SortFunc(t.Uniques, func(a, b catalog.Unique) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(t.Checks, func(a, b catalog.Check) int { return strings.Compare(a.Name, b.Name) })
 	return t.Table
 }
 

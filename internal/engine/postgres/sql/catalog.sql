@@ -46,10 +46,11 @@ WITH tables AS (
 		CASE WHEN $3::bool THEN (SELECT pg_catalog.json_agg(x) FROM (
 			SELECT k.conname AS name, k.contype AS kind,
 				CASE WHEN k.contype IN ('p', 'u') THEN {key_columns} END AS columns,
-				CASE WHEN k.contype = 'c' AND NOT t.locked THEN pg_catalog.pg_get_expr(k.conbin, t.oid, true) END AS sql,
+				CASE WHEN k.contype = 'c' AND NOT t.locked THEN pg_catalog.pg_get_expr(k.conbin, t.oid, true) END
+					AS sql,
 				(SELECT description FROM pg_catalog.pg_description WHERE objoid = k.oid AND classoid = k.tableoid)
 					AS comment
-			FROM pg_catalog.pg_constraint k WHERE k.conrelid = t.oid AND k.contype <> 'n' ORDER BY 1
+			FROM pg_catalog.pg_constraint k WHERE k.conrelid = t.oid AND k.contype <> 'n' ORDER BY k.oid
 		) x) END AS declared,
 
 		CASE WHEN $3::bool THEN (SELECT pg_catalog.json_agg(x) FROM (
@@ -107,7 +108,8 @@ WITH tables AS (
 	ORDER BY n.nspname, c.relname, k.conname
 )
 SELECT pg_catalog.json_build_object('defaultschema', coalesce(pg_catalog.current_schema(), 'public'), 'schemas',
-		ARRAY(SELECT nspname FROM pg_catalog.pg_namespace n WHERE $2::name = '' AND {usable_schema} ORDER BY 1)) AS head,
+		ARRAY(SELECT nspname FROM pg_catalog.pg_namespace n WHERE $2::name = '' AND {usable_schema} ORDER BY 1)
+	) AS head,
 	NULL::json AS "table", NULL::json AS key
 UNION ALL SELECT NULL, pg_catalog.row_to_json(described), NULL FROM described
 UNION ALL SELECT NULL, NULL, pg_catalog.row_to_json(foreign_keys) FROM foreign_keys

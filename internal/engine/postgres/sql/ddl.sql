@@ -8,7 +8,8 @@ WITH c AS (
 	FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 	WHERE c.oid = pg_catalog.to_regclass($1)::oid
 ), a AS ( -- its columns
-	SELECT a.*, pg_catalog.pg_get_expr(d.adbin, d.adrelid) AS expression, d.oid AS default_oid, t.typcollation, t.typelem
+	SELECT a.*, pg_catalog.pg_get_expr(d.adbin, d.adrelid) AS expression,
+		d.oid AS default_oid, t.typcollation, t.typelem
 	FROM c JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
 		LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = c.oid AND d.adnum = a.attnum
 	WHERE a.attnum > 0 AND NOT a.attisdropped
@@ -59,7 +60,8 @@ SELECT statement FROM (
 		FROM types t JOIN pg_catalog.pg_class r ON r.oid = t.typrelid AND r.relkind = 'c'
 	UNION ALL SELECT DISTINCT 3, pg_catalog.format('CREATE SEQUENCE IF NOT EXISTS %s AS %s%s',
 			s.seqrelid::regclass, s.seqtypid::regtype, s.options)
-		FROM a JOIN pg_catalog.pg_depend d ON d.objid = a.default_oid AND d.classid = 'pg_catalog.pg_attrdef'::regclass::oid
+		FROM a JOIN pg_catalog.pg_depend d ON d.objid = a.default_oid
+				AND d.classid = 'pg_catalog.pg_attrdef'::regclass::oid
 			JOIN sequences s ON s.seqrelid = d.refobjid
 	UNION ALL SELECT 4, CASE WHEN c.relkind IN ('v', 'm')
 		THEN pg_catalog.format(E'CREATE %s %s%s AS\n%s', noun, qualified, options,
