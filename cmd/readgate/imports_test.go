@@ -18,6 +18,7 @@ var layers = [][]string{
 	{"guard"},
 	{"policy"},
 	{"engine", "config"},
+	{"engine/worker"},
 	{"engine/*", "result", "tunnel", "setup"},
 	{
 		"source",
@@ -56,7 +57,9 @@ func TestArchitecture(t *testing.T) {
 			switch {
 			case layerOf(own) < 0, ours && layerOf(other) >= layerOf(own):
 				t.Errorf("%s imports %s, against the layers", file, other)
-			case ours && strings.HasPrefix(other, "engine/"):
+			case ours && other == "engine/worker" && !strings.HasPrefix(own, "engine/"):
+				t.Errorf("%s imports the worker, which only an engine may", file)
+			case ours && strings.HasPrefix(other, "engine/") && other != "engine/worker":
 				t.Errorf("%s imports an engine, which only main may", file)
 			case ours && other == "source" && own != "gate":
 				t.Errorf("%s imports source, which holds addresses and cached snapshots; only the gate may", file)
@@ -72,6 +75,9 @@ func TestArchitecture(t *testing.T) {
 				if approves && own != "gate" || opens && own != "source" && !strings.HasPrefix(own, "engine") {
 					t.Errorf("%s uses %s.%s, but only the gate approves and only source opens",
 						file, owner.Name, use.Sel.Name)
+				}
+				if use.Sel.Name == "Reapprove" && own != "engine/worker" {
+					t.Errorf("%s uses guard.Reapprove, which only the worker may", file)
 				}
 			}
 			return true

@@ -45,8 +45,8 @@ type Request struct {
 	Rewrite func(context.Context, Statement) (string, error)
 }
 
-// Read is a statement that has passed. Only [Approve] makes one; the zero
-// value holds no statement.
+// Read is a statement that has passed. Only [Approve] and [Reapprove] make one;
+// the zero value holds no statement.
 type Read struct {
 	statement Statement
 	maxRows   int
@@ -93,6 +93,18 @@ func Approve(ctx context.Context, judge Judge, request Request) (Read, error) {
 		return Read{}, verdict
 	}
 	return Read{statement, request.MaxRows}, nil
+}
+
+// Reapprove is [Approve] for a SQL statement whose parameters are already bound,
+// such as one that another process has sent. Only its Text, Args and Named are used.
+func Reapprove(ctx context.Context, judge Judge, statement Statement, maxRows int) (_ Read, err error) {
+	if statement.Syntax, err = judge.Syntax(ctx); err != nil {
+		return Read{}, err
+	}
+	if err := statement.replace(ctx, judge, statement.Text); err != nil {
+		return Read{}, err
+	}
+	return Read{statement, maxRows}, nil
 }
 
 // isComplaint reports whether the database found fault with a statement's names

@@ -166,6 +166,9 @@ func (v Value) IsNumeric() bool { return v.kind == KindNumber || v.kind == KindD
 // Raw returns the value's own bytes: unlike [Value.String], binary is not in hex.
 func (v Value) Raw() string { return v.data }
 
+// FromRaw rebuilds a value from its [Value.Kind] and [Value.Raw].
+func FromRaw(kind Kind, raw string) Value { return Value{kind, raw} }
+
 // Len returns the length of [Value.String] without building it.
 func (v Value) Len() int {
 	if v.kind == KindBinary {

@@ -4,22 +4,17 @@ package duckdb
 
 import (
 	"context"
+	"strings"
 
 	"readgate/internal/engine"
 	"readgate/internal/fault"
-	"readgate/internal/value"
 )
 
 func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	// What a MotherDuck token may do is not in the catalog, so the worst is assumed.
-	account := engine.Account{Embedded: !db.remote, CanWrite: db.remote, TLS: db.remote}
-	if file, _ := db.stat(); file != nil {
-		account.CanWrite = file.Mode().Perm()&0o222 != 0
-	}
-	err := db.each(ctx, "SELECT version()", func(row []value.Value) error {
-		account.Version = "DuckDB " + row[0].String()
-		return nil
-	})
+	account := engine.Account{Embedded: !db.remote, CanWrite: db.remote || db.config.Writable(), TLS: db.remote}
+	version, err := fetch[string](ctx, db, "SELECT version()")
+	account.Version = "DuckDB " + strings.Join(version, "")
 	return account, err
 }
 

@@ -4,6 +4,8 @@ package duckdb
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -12,40 +14,15 @@ import (
 	"readgate/internal/sqlscan"
 )
 
-const (
-	mainSchema = "main"
-	// ownSchemas leaves out the schemas inside other schemas, which two names
-	// cannot address.
-	ownSchemas = `duckdb_schemas() WHERE database_name = current_database() AND parent_schema IS NULL
-		AND schema_name NOT IN ('information_schema', 'pg_catalog')`
-	isOwn = `schema_oid IN (SELECT oid FROM ` + ownSchemas + `)`
-	// inSchema takes a schema or an empty name, and ofTable a schema and a table.
-	inSchema = isOwn + ` AND $1 IN ('', schema_name)`
-	ofTable  = isOwn + ` AND schema_name = $1 AND table_name = $2`
-
-	tablesAndViews = `(SELECT database_name, schema_oid, schema_name, table_oid, table_name, 'table' AS kind, estimated_size, comment, internal, sql
-		FROM duckdb_tables() UNION ALL
-		SELECT database_name, schema_oid, schema_name, view_oid, view_name, 'view', NULL, comment, internal, sql FROM duckdb_views())`
-)
+const mainSchema = "main"
 
 func (db *database) Databases(ctx context.Context) ([]string, error) {
 	return fetch[string](ctx, db, "SELECT database_name FROM duckdb_databases() WHERE NOT internal ORDER BY 1")
 }
 
-func (db *database) Schemas(ctx context.Context) ([]string, error) {
-	return fetch[string](ctx, db, "SELECT schema_name FROM "+ownSchemas+" ORDER BY 1")
-}
-
-func (db *database) DefaultSchema(ctx context.Context) (string, error) {
-	if db.settings.DefaultSchema == "" {
-		return mainSchema, nil
-	}
-	spellings, err := fetch[string](ctx, db, "SELECT schema_name FROM "+ownSchemas+" AND lower(schema_name) = lower(current_schema())")
-	return append(spellings, db.settings.DefaultSchema)[0], err
-}
-
 func (db *database) Functions(ctx context.Context) ([]string, error) {
-	return fetch[string](ctx, db, "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type <> 'pragma' ORDER BY 1")
+	return fetch[string](ctx, db,
+		"SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type <> 'pragma' ORDER BY 1")
 }
 
 // macro is a function that the database defines.
@@ -54,55 +31,185 @@ type macro struct{ Schema, Name string }
 // macros is slow to read, so the answer is kept while the file is open: its lock
 // keeps it from changing.
 func (db *database) macros(ctx context.Context) ([]macro, error) {
-	opened, err := db.acquire()
-	if err != nil {
-		return nil, err
+	if db.instance != nil && db.instance.macros != nil {
+		return *db.instance.macros, nil
 	}
-	defer db.release(opened, false)
-	if known := opened.macros.Load(); known != nil {
-		return *known, nil
-	}
-	macros, err := fetch[macro](ctx, db, "SELECT {schema: schema_name, name: function_name} FROM duckdb_functions() WHERE NOT internal")
+	macros, err := fetch[macro](ctx, db,
+		"SELECT schema_name AS schema, function_name AS name FROM duckdb_functions() WHERE NOT internal")
 	if err == nil && !db.remote {
-		opened.macros.Store(&macros)
+		db.instance.macros = &macros
 	}
 	return macros, err
 }
 
-func (db *database) Tables(ctx context.Context, schema string) ([]catalog.Summary, error) {
-	return fetch[catalog.Summary](ctx, db, `SELECT {schema: schema_name, name: table_name, type: kind, row_estimate: estimated_size, comment: comment}
-		FROM `+tablesAndViews+` WHERE NOT internal AND `+inSchema+` ORDER BY schema_name, table_name`, schema)
-}
-
-func (db *database) columns(ctx context.Context, table catalog.Summary) ([]catalog.Column, error) {
-	columns, err := fetch[catalog.Column](ctx, db, `SELECT {name: column_name, type: data_type, nullable: is_nullable, comment: comment,
-			"default": CASE WHEN NOT is_generated THEN column_default END, generated: generation_expression}
-		FROM duckdb_columns() WHERE `+ofTable+` ORDER BY column_index`, table.Schema, table.Name)
-	for i, column := range columns {
-		if tokens, _ := syntax.Scan(column.Type); tokens.Match(0, "ENUM", "(") {
-			for _, token := range tokens {
-				if token.Kind == sqlscan.String {
-					columns[i].Enum = append(columns[i].Enum, token.Name())
-				}
-			}
-			columns[i].Type = "ENUM" + column.Type[tokens.At(tokens.Closing(1)).End():]
+// CatalogVersion goes by the file and its log, so it takes no lock.
+func (db *database) CatalogVersion(context.Context) (version string, err error) {
+	switch {
+	case db.remote:
+		return "", nil
+	case db.config.File == "":
+		return inMemory, nil
+	}
+	for _, path := range []string{db.config.File, db.config.File + ".wal"} {
+		if info, err := os.Stat(path); err == nil {
+			version += fmt.Sprintln(info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	return columns, err
+	return version, nil
 }
 
-type index struct {
-	Name, SQL, Comment string
-	Unique             bool
+// Catalog cuts one table out of the whole, which it keeps: DuckDB's catalog
+// functions go through every table, whatever the filter.
+func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
+	version, _ := db.CatalogVersion(ctx)
+	if version != "" && version == db.snapshotVersion {
+		return cut(db.snapshot, scope), nil
+	}
+	b, err := db.loadNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !scope.NamesOnly {
+		if err := db.loadDetails(ctx, b); err != nil {
+			return nil, err
+		}
+		db.snapshot, db.snapshotVersion = &b.Snapshot, version
+	}
+	return cut(&b.Snapshot, scope), nil
 }
 
-func (db *database) indexes(ctx context.Context, table catalog.Summary) ([]index, error) {
-	return fetch[index](ctx, db, `SELECT {name: index_name, sql: sql, comment: comment, "unique": is_unique}
-		FROM duckdb_indexes() WHERE `+ofTable+` ORDER BY index_name`, table.Schema, table.Name)
+// cut returns the part of a snapshot that scope asks for.
+func cut(whole *catalog.Snapshot, scope catalog.Scope) *catalog.Snapshot {
+	part := &catalog.Snapshot{DefaultSchema: whole.DefaultSchema, Schemas: whole.Schemas}
+	wanted := func(id catalog.ID) bool { return scope.Table == catalog.ID{} || id == scope.Table }
+	for i := range whole.Tables {
+		switch table := &whole.Tables[i]; {
+		case !wanted(table.ID):
+		case scope.NamesOnly:
+			part.Tables = append(part.Tables, catalog.Table{Summary: table.Summary})
+		default:
+			part.Tables = append(part.Tables, *table)
+		}
+	}
+	for _, key := range whole.ForeignKeys {
+		if !scope.NamesOnly && (wanted(key.From.Table) || wanted(key.To.Table)) {
+			part.ForeignKeys = append(part.ForeignKeys, key)
+		}
+	}
+	return part
+}
+
+func (db *database) loadNames(ctx context.Context) (*catalog.Builder, error) {
+	schemas, err := fetch[string](ctx, db, ownSQL+"SELECT schema_name FROM own_schemas ORDER BY 1")
+	if err != nil {
+		return nil, err
+	}
+	b := &catalog.Builder{Snapshot: catalog.Snapshot{Schemas: schemas, DefaultSchema: mainSchema}}
+	for _, schema := range schemas {
+		if strings.EqualFold(schema, db.config.DefaultSchema) {
+			b.DefaultSchema = schema
+		}
+	}
+	tables, err := fetch[catalog.Summary](ctx, db, tablesSQL)
+	for _, table := range tables {
+		b.Add(table)
+	}
+	return b, err
+}
+
+// owner is the table that a row of the catalog belongs to.
+type owner struct{ Schema, Table string }
+
+func (o owner) id() catalog.ID { return catalog.ID{Schema: o.Schema, Name: o.Table} }
+
+type (
+	columnRow struct {
+		owner
+		catalog.Column
+	}
+	indexRow struct {
+		owner
+		Name, SQL, Comment string
+		Unique             bool
+	}
+	constraintRow struct {
+		owner
+		Name, Kind, Expression, Target string
+		Columns, TargetColumns         []string
+	}
+)
+
+func (db *database) loadDetails(ctx context.Context, b *catalog.Builder) error {
+	columns, err := fetch[columnRow](ctx, db, columnsSQL, "", "")
+	if err != nil {
+		return err
+	}
+	for _, column := range columns {
+		table := b.Table(column.id())
+		table.Columns = append(table.Columns, withEnum(column.Column))
+	}
+	indexes, err := fetch[indexRow](ctx, db, indexesSQL, "", "")
+	if err != nil {
+		return err
+	}
+	for _, x := range indexes {
+		*b.Table(x.id()).Index(x.Name) = catalog.Index{
+			Name: x.Name, Columns: x.keys(), Unique: x.Unique, Comment: x.Comment, Unordered: true,
+		}
+	}
+	constraints, err := fetch[constraintRow](ctx, db, constraintsSQL)
+	for _, constraint := range constraints {
+		constraint.addTo(b)
+	}
+	for i, key := range b.ForeignKeys {
+		b.ForeignKeys[i].Unique = isUnique(b.Table(key.From.Table), key.From.Columns)
+	}
+	return err
+}
+
+func (c constraintRow) addTo(b *catalog.Builder) {
+	table := b.Table(c.id())
+	table.Constraints = append(table.Constraints, catalog.Constraint{Name: c.Name})
+	switch c.Kind {
+	case "PRIMARY KEY":
+		table.PrimaryKey = c.Columns
+	case "UNIQUE":
+		table.Uniques = append(table.Uniques, catalog.Unique{Name: c.Name, Columns: c.Columns})
+	case "CHECK":
+		table.Checks = append(table.Checks, catalog.Check{Name: c.Name, SQL: c.Expression})
+	case "FOREIGN KEY":
+		from := catalog.End{Table: c.id(), Columns: c.Columns}
+		to := catalog.End{Table: catalog.ID{Schema: c.Schema, Name: c.Target}, Columns: c.TargetColumns}
+		b.ForeignKeys = append(b.ForeignKeys, catalog.ForeignKey{Name: c.Name, From: from, To: to})
+	}
+}
+
+// isUnique reports whether columns hold the whole of one of the table's unique keys.
+func isUnique(table *catalog.Table, columns []string) bool {
+	outside := func(name string) bool { return !slices.Contains(columns, name) }
+	covered := func(key []string) bool { return len(key) > 0 && !slices.ContainsFunc(key, outside) }
+	return covered(table.PrimaryKey) ||
+		slices.ContainsFunc(table.Uniques, func(u catalog.Unique) bool { return covered(u.Columns) }) ||
+		slices.ContainsFunc(table.Indexes, func(x catalog.Index) bool { return x.Unique && covered(x.Columns) })
+}
+
+// withEnum moves an ENUM's labels out of the column's type.
+func withEnum(column catalog.Column) catalog.Column {
+	if !strings.HasPrefix(column.Type, "ENUM(") {
+		return column
+	}
+	tokens, _ := syntax.Scan(column.Type) // DuckDB wrote it
+	for _, token := range tokens {
+		if token.Kind == sqlscan.String {
+			column.Enum = append(column.Enum, token.Name())
+		}
+	}
+	column.Type = "ENUM" + column.Type[tokens.At(tokens.Closing(1)).End():]
+	return column
 }
 
 // keys returns the names and expressions in the index's definition.
-func (x index) keys() (keys []string) {
+func (x indexRow) keys() (keys []string) {
 	tokens, _ := syntax.Scan(x.SQL) // DuckDB wrote it
 	opening := slices.IndexFunc(tokens, func(t sqlscan.Token) bool { return t.Is("(") })
 	if opening < 0 {
@@ -122,45 +229,8 @@ func (x index) keys() (keys []string) {
 	return keys
 }
 
-func (db *database) Describe(ctx context.Context, summary catalog.Summary) (*catalog.Table, error) {
-	columns, err := db.columns(ctx, summary)
-	if err != nil {
-		return nil, err
-	}
-	constraints, err := fetch[struct {
-		Name, Kind, Expression string
-		Columns                []string
-	}](ctx, db, `SELECT {name: constraint_name, kind: constraint_type, expression: expression, columns: constraint_column_names}
-		FROM duckdb_constraints() WHERE `+ofTable+` ORDER BY constraint_index`, summary.Schema, summary.Name)
-	if err != nil {
-		return nil, err
-	}
-	table := &catalog.Table{Summary: summary, Columns: columns}
-	for _, c := range constraints {
-		switch c.Kind {
-		case "PRIMARY KEY":
-			table.PrimaryKey = c.Columns
-		case "UNIQUE":
-			table.Uniques = append(table.Uniques, catalog.Unique{Name: c.Name, Columns: c.Columns})
-		case "CHECK":
-			table.Checks = append(table.Checks, catalog.Check{Name: c.Name, SQL: c.Expression})
-		}
-	}
-	indexes, err := db.indexes(ctx, summary)
-	for _, x := range indexes {
-		table.Indexes = append(table.Indexes, catalog.Index{Name: x.Name, Columns: x.keys(), Unique: x.Unique, Unordered: true})
-	}
-	return table, err
-}
-
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
-	statements, err := fetch[string](ctx, db, `WITH own AS (SELECT sql FROM `+tablesAndViews+` WHERE `+ofTable+`)
-		SELECT sql FROM (
-			SELECT 1 AS step, s.sql FROM duckdb_sequences() s, own WHERE `+isOwn+` AND EXISTS (
-				FROM unnest(regexp_extract_all(lower(own.sql), 'nextval\(''(?:[^'']*\.)?"?([^''."]+)"?''', 1)) used(name)
-				WHERE name = lower(sequence_name))
-			UNION ALL SELECT 2, sql FROM own)
-		ORDER BY step, sql`, table.Schema, table.Name)
+	statements, err := fetch[string](ctx, db, createSQL, table.Schema, table.Name)
 	if err != nil {
 		return "", err
 	}
@@ -170,7 +240,7 @@ func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, err
 	if table.Schema != mainSchema {
 		statements = slices.Insert(statements, 0, "CREATE SCHEMA IF NOT EXISTS "+syntax.Quote(table.Schema)+";")
 	}
-	columns, err := db.columns(ctx, table)
+	columns, err := fetch[columnRow](ctx, db, columnsSQL, table.Schema, table.Name)
 	if err != nil {
 		return "", err
 	}
@@ -185,41 +255,10 @@ func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, err
 		comment("COLUMN "+name+"."+syntax.Quote(column.Name), column.Comment)
 	}
 	// Last, because DuckDB alters no table that an index depends on.
-	indexes, err := db.indexes(ctx, table)
+	indexes, err := fetch[indexRow](ctx, db, indexesSQL, table.Schema, table.Name)
 	for _, x := range indexes {
 		statements = append(statements, x.SQL)
 		comment("INDEX "+syntax.Qualify(table.Schema, x.Name), x.Comment)
 	}
 	return strings.Join(statements, "\n"), err
-}
-
-// ForeignKeys relies on DuckDB allowing none across schemas.
-func (db *database) ForeignKeys(ctx context.Context) ([]catalog.FlatKey, error) {
-	rows, err := fetch[struct {
-		catalog.FlatKey
-		Covered bool
-	}](ctx, db, `WITH c AS MATERIALIZED (FROM duckdb_constraints() WHERE `+isOwn+`),
-		uniques AS (
-			SELECT table_oid, constraint_column_names AS names FROM c WHERE constraint_type IN ('PRIMARY KEY', 'UNIQUE')
-			UNION ALL SELECT table_oid, list_transform(TRY_CAST(expressions AS VARCHAR[]), lambda e: trim(e, '"')) FROM duckdb_indexes() WHERE is_unique)
-		SELECT {name: constraint_name, schema: c.schema_name, "table": c.table_name, columns: constraint_column_names,
-			"references": {schema: c.schema_name, "table": coalesce(t.table_name, referenced_table), columns: referenced_column_names},
-			covered: EXISTS (FROM uniques u WHERE u.table_oid = c.table_oid AND list_has_all(c.constraint_column_names, u.names))}
-		FROM c LEFT JOIN duckdb_tables() t ON t.schema_oid = c.schema_oid AND lower(t.table_name) = lower(referenced_table)
-		WHERE constraint_type = 'FOREIGN KEY' ORDER BY c.schema_name, c.table_name, constraint_index`)
-	keys := make([]catalog.FlatKey, len(rows))
-	for i, row := range rows {
-		keys[i], keys[i].Unique = row.FlatKey, row.Covered
-	}
-	return keys, err
-}
-
-func (db *database) Parts(ctx context.Context, schema string) ([]catalog.Part, error) {
-	return fetch[catalog.Part](ctx, db, `SELECT {schema: schema_name, "table": table_name, kind: kind, name: name, type: type, comment: comment} FROM (
-			SELECT schema_oid, schema_name, table_name, 'column' AS kind, column_name AS name, comment, column_index AS place,
-				regexp_replace(data_type, '^ENUM\(.*\)', 'ENUM', 's') AS type FROM duckdb_columns() WHERE NOT internal
-			UNION ALL SELECT schema_oid, schema_name, table_name, 'constraint', constraint_name, NULL, constraint_index, NULL
-				FROM duckdb_constraints() WHERE constraint_type <> 'NOT NULL'
-			UNION ALL SELECT schema_oid, schema_name, table_name, 'index', index_name, comment, index_oid, NULL FROM duckdb_indexes())
-		WHERE `+inSchema+` ORDER BY schema_name, table_name, kind, place`, schema)
 }

@@ -3,8 +3,6 @@
 package duckdb
 
 import (
-	"context"
-	"errors"
 	"math/big"
 	"slices"
 	"strconv"
@@ -47,7 +45,7 @@ var errNotRead = fault.New(fault.DB, "the session runs only a read")
 
 // query runs one statement, and lends its result to use. DuckDB prepares no text
 // that holds several.
-func (c connection) query(ctx context.Context, r request, use func(*capi.Result) error) error {
+func (c connection) query(r request, use func(*capi.Result) error) error {
 	var prepared capi.PreparedStatement
 	defer capi.DestroyPrepare(&prepared)
 	if capi.Prepare(c.handle, plainSpaces(r.sql), &prepared) != capi.StateSuccess {
@@ -59,9 +57,6 @@ func (c connection) query(ctx context.Context, r request, use func(*capi.Result)
 		return errNotRead
 	}
 	if err := bind(prepared, r.args, r.named); err != nil {
-		return err
-	}
-	if err := ctx.Err(); err != nil {
 		return err
 	}
 	var result capi.Result
@@ -94,7 +89,7 @@ func bind(prepared capi.PreparedStatement, positional, named []sqlscan.Arg) erro
 		state := capi.BindValue(prepared, i, bound)
 		capi.DestroyValue(&bound)
 		if state != capi.StateSuccess {
-			return errors.New("a parameter could not be bound")
+			return fault.New(fault.DB, "a parameter could not be bound")
 		}
 	}
 	return nil

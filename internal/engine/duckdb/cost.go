@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"math"
 	"regexp"
 	"slices"
@@ -62,14 +61,6 @@ type storedTable struct {
 	Indexed []string // columns with an index of their own
 }
 
-const storedTables = `SELECT {path: [t.database_name, t.schema_name, t.table_name], rows: t.estimated_size, indexed: k.names}
-	FROM duckdb_tables() t LEFT JOIN (
-		SELECT table_oid, list(name) AS names FROM (
-			SELECT table_oid, constraint_column_names[1] AS name FROM duckdb_constraints()
-			WHERE constraint_type IN ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY') AND len(constraint_column_names) = 1
-			UNION ALL SELECT table_oid, trim(expressions, '[]''"') FROM duckdb_indexes())
-		GROUP BY ALL) k USING (table_oid)`
-
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
 	statement := read.Statement()
 	tokens, start := statement.Tokens, explained(statement.Tokens)
@@ -78,7 +69,7 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 	if tokens.At(0).Is("PRAGMA") || start > 0 && !analyzes && !slices.ContainsFunc(tokens, isPivot) {
 		return 0, nil
 	}
-	tables, err := fetch[storedTable](ctx, db, storedTables)
+	tables, err := fetch[storedTable](ctx, db, storedTablesSQL)
 	if err != nil {
 		return 0, err
 	}
@@ -95,7 +86,7 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 	case err != nil:
 		return 0, err
 	case len(plans) == 0:
-		return 0, errors.New("DuckDB gave no plan, so max_rows_estimate cannot be applied")
+		return 0, fault.New(fault.DB, "DuckDB gave no plan, so max_rows_estimate cannot be applied")
 	}
 	return int64(min(math.Round(plans[0].reads(tables, math.Inf(1))), 1e18)), nil
 }

@@ -11,7 +11,7 @@ import (
 	"readgate/internal/sqlscan"
 )
 
-// Driver opens DuckDB files.
+// Driver opens DuckDB files, in worker processes.
 var Driver = engine.Driver{
 	Name:       "duckdb",
 	Schemes:    []string{"duckdb"},
@@ -27,6 +27,10 @@ var syntax = &sqlscan.Dialect{
 	Special:            special,
 	ReusesPlaceholders: true,
 	Placeholder:        func(n int, _ sqlscan.Arg) string { return "$" + strconv.Itoa(n) },
+}
+
+func spread(percent float64) string {
+	return "TABLESAMPLE bernoulli(" + strconv.FormatFloat(min(percent, 100), 'f', 9, 64) + " PERCENT)"
 }
 
 // special reads words and numbers, since some Unicode spaces end a word, digits

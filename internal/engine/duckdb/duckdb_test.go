@@ -17,10 +17,9 @@ import (
 	_ "github.com/duckdb/duckdb-go/v2"
 
 	"readgate/internal/config"
-	"readgate/internal/connstr"
-	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
 	"readgate/internal/explore"
+	"readgate/internal/result"
 )
 
 const smallFixture = `
@@ -93,6 +92,44 @@ func stateOf(t testing.TB, path string) string {
 	return fmt.Sprintf("%x %v", sha256.Sum256(data), files)
 }
 
+func writes(path string) []string {
+	folder := filepath.Dir(path)
+	return []string{
+		"DELETE FROM orders",
+		"DROP TABLE big",
+		"CREATE TABLE copied (a int)",
+		"CREATE TEMP TABLE copied (a int)",
+		"WITH d AS (DELETE FROM big RETURNING *) FROM d",
+		"EXPLAIN ANALYZE DELETE FROM big",
+		"SELECT nextval('ids')",
+		"COPY people TO '" + folder + "/out.csv'",
+		"EXPLAIN ANALYZE COPY people TO '" + path + ".wal'",
+		"WITH d AS (COPY people TO '" + path + ".wal') FROM d",
+		"EXPORT DATABASE '" + folder + "/dump'",
+		"ATTACH '" + folder + "/other.duckdb'",
+		"ATTACH ':memory:' AS other",
+		"FROM read_blob('" + path + "')",
+		"SET enable_external_access = true",
+		"EXPLAIN ANALYZE SET threads = 1",
+		"CREATE TEMP TABLE copied AS PIVOT orders ON status",
+	}
+}
+
+// TestSessionAloneRefusesWrites runs in this process, since a worker judges all that it is sent.
+func TestSessionAloneRefusesWrites(t *testing.T) {
+	path := newFile(t, smallFixture+"CREATE TABLE big (a int)")
+	before, db := stateOf(t, path), inProcess(t, path)
+	for _, write := range writes(path) {
+		if enginetest.RunUnjudged(t, db, write, result.NewPage(1000)) == nil {
+			t.Errorf("without the judge, %s ran", write)
+		}
+	}
+	must(t, enginetest.RunUnjudged(t, db, "FROM people", result.NewPage(1000)), db.Close())
+	if stateOf(t, path) != before {
+		t.Error("the file or its folder changed")
+	}
+}
+
 func TestConformance(t *testing.T) {
 	path := newFile(t, fixture)
 	folder := filepath.Dir(path)
@@ -101,15 +138,8 @@ func TestConformance(t *testing.T) {
 		Exec:  func(t *testing.T, sql string) { mustExecute(t, path, sql) },
 		State: func(t *testing.T) string { return stateOf(t, path) },
 		Cases: "testdata/cases.txt", Replace: []string{"{SCRATCH}", folder},
-		Writes: []string{
-			"DELETE FROM orders", "DROP TABLE big", "CREATE TABLE copied (a int)", "CREATE TEMP TABLE copied (a int)",
-			"WITH d AS (DELETE FROM big RETURNING *) FROM d", "EXPLAIN ANALYZE DELETE FROM big", "SELECT nextval('ids')",
-			"COPY people TO '" + folder + "/out.csv'", "EXPLAIN ANALYZE COPY people TO '" + path + ".wal'",
-			"WITH d AS (COPY people TO '" + path + ".wal') FROM d", "EXPORT DATABASE '" + folder + "/dump'",
-			"ATTACH '" + folder + "/other.duckdb'", "ATTACH ':memory:' AS other", "FROM read_blob('" + path + "')",
-			"SET enable_external_access = true", "EXPLAIN ANALYZE SET threads = 1", "CREATE TEMP TABLE copied AS PIVOT orders ON status",
-		},
-		Slow: "SELECT count(*) FROM big a, big b WHERE md5(a.pad || b.pad) = 'x'",
+		Writes: writes(path),
+		Slow:   "SELECT count(*) FROM big a, big b WHERE md5(a.pad || b.pad) = 'x'",
 		SetEmails: func(t *testing.T, emails [3]string) {
 			mustExecute(t, path, fmt.Sprintf("UPDATE people SET email = ['%s', '%s', '%s'][id]", emails[0], emails[1], emails[2]))
 		},
@@ -271,11 +301,8 @@ func TestURLs(t *testing.T) {
 
 // TestMotherDuckTarget opens nothing.
 func TestMotherDuckTarget(t *testing.T) {
-	u, err := connstr.Parse("md:shop?motherduck_token=a.b-c&access_mode=read_write", "")
-	must(t, err)
-	db, err := open(engine.Settings{URL: u})
-	must(t, err)
-	if name, options := db.(*database).target(); name != "md:shop?motherduck_token=a.b-c" || options["access_mode"] != "read_only" {
+	db := inProcess(t, "md:shop?motherduck_token=a.b-c&access_mode=read_write")
+	if name, options := db.target(); name != "md:shop?motherduck_token=a.b-c" || options["access_mode"] != "read_only" {
 		t.Errorf("got %s with %v", name, options)
 	}
 	for text, refused := range map[string]bool{"SELECT current_setting('x')": true, "FROM duckdb_settings()": true, "FROM pg_settings": true, "SHOW x": true, "FROM x": false} {

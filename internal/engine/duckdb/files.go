@@ -73,7 +73,7 @@ func optionName(argument any) string {
 
 func (db *database) judgeFileReader(ctx context.Context, call node) error {
 	name, arguments := functionName(call), call.list("arguments")
-	if len(db.settings.AllowPaths) == 0 {
+	if len(db.config.AllowPaths) == 0 {
 		return fault.New(fault.SQLGuard, "function_blacklisted: %s", name).
 			WithHint("This connection reads no files. The operator can list folders of Parquet, CSV and JSON files in allow_paths.")
 	}
@@ -140,13 +140,13 @@ func (db *database) mayRead(path string) bool {
 	if err != nil {
 		return errors.Is(err, fs.ErrNotExist) // for DuckDB to report
 	}
-	own, err := db.stat()
+	own, err := db.config.Stat()
 	return err == nil && file.Mode().IsRegular() && !os.SameFile(own, file)
 }
 
 // isAllowed reports whether a resolved path lies in a folder of allow_paths.
 func (db *database) isAllowed(path string) bool {
-	return slices.ContainsFunc(db.settings.AllowPaths, func(folder string) bool {
+	return slices.ContainsFunc(db.config.AllowPaths, func(folder string) bool {
 		inside, err := filepath.Rel(resolve(folder), path)
 		return err == nil && filepath.IsLocal(inside)
 	})

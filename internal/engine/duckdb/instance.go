@@ -4,159 +4,83 @@ package duckdb
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"net/url"
-	"os"
+	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	// The database/sql driver on top of these bindings holds a whole result in
 	// memory, and passes the numbers in JSON through a float.
 	capi "github.com/duckdb/duckdb-go-bindings"
 
+	"readgate/internal/catalog"
 	"readgate/internal/engine"
+	"readgate/internal/engine/worker"
 	"readgate/internal/fault"
 )
 
-const (
-	omitted  = false
-	inMemory = ":memory:"
-	// idleTime leaves a moment to close the file, so that it is free two seconds
-	// after the last call.
-	idleTime           = 1500 * time.Millisecond
-	defaultMemoryLimit = "2GB"
-)
-
+// database lives in a worker process, and serves one call at a time. It heeds
+// no context, because the process is killed when a call is to end.
 type database struct {
-	settings engine.Settings
-	path     string
-	remote   bool // MotherDuck
-	// slots counts statements until they end, even if their caller has left.
-	slots chan struct{}
+	config   worker.Config
+	remote   bool      // MotherDuck
+	instance *instance // nil while the file is closed
 
-	mu      sync.Mutex
-	current *instance
-	idle    *time.Timer
+	// snapshot is the whole catalog at snapshotVersion. It serves neither the
+	// judge nor the policy.
+	snapshot        *catalog.Snapshot
+	snapshotVersion string
 }
 
 // instance is the open file. Its lock keeps writers out until it is closed.
 type instance struct {
 	handle capi.Database
-	file   fs.FileInfo // nil unless it is a file
-	users  int         // counts the database itself while this is its current one
-	macros atomic.Pointer[[]macro]
+	macros *[]macro // nil until they are read
 }
 
-func open(settings engine.Settings) (engine.DB, error) {
-	if settings.URL.Host != "" {
-		return nil, engine.BadURL("a DuckDB URL has three slashes before a relative path, and four before an absolute one")
-	}
-	path := cmp.Or(settings.URL.Path, inMemory)
-	scheme, _, _ := strings.Cut(strings.ToLower(path), ":")
-	return &database{
-		settings: settings, path: path, remote: scheme == "md" || scheme == "motherduck",
-		slots: make(chan struct{}, max(1, settings.MaxConnections)),
-	}, nil
+func newDatabase(config worker.Config) *database {
+	return &database{config: config, remote: isMotherDuck(config.URL)}
 }
 
 func (db *database) Close() error {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	db.retire()
+	if db.instance != nil {
+		capi.Close(&db.instance.handle)
+		db.instance = nil
+	}
 	return nil
 }
 
-// acquire returns an instance of the file that is now at the path.
-func (db *database) acquire() (*instance, error) {
-	file, err := db.stat()
-	if err != nil {
-		return nil, err
-	}
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.current != nil && file != nil && !os.SameFile(db.current.file, file) {
-		db.retire()
-	}
-	if db.current == nil {
+// connect opens the database if it is closed.
+func (db *database) connect() (connection, error) {
+	if db.instance == nil {
 		handle, err := db.start()
 		if err != nil {
-			return nil, err
+			return connection{}, err
 		}
-		db.current = &instance{handle: handle, file: file, users: 1}
+		db.instance = &instance{handle: handle}
 	}
-	db.current.users++
-	return db.current, nil
+	return connect(db.instance.handle)
 }
 
-// release ends a use of an instance. A broken one is not used again.
-func (db *database) release(used *instance, broken bool) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	used.drop()
-	switch {
-	case used != db.current:
-	case broken:
-		db.retire()
-	case used.file == nil: // no writer is kept waiting
-	case db.idle == nil:
-		db.idle = time.AfterFunc(idleTime, db.retireIfIdle)
-	default:
-		db.idle.Reset(idleTime)
-	}
-}
-
-func (db *database) retireIfIdle() {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.current != nil && db.current.users == 1 {
-		db.retire()
-	}
-}
-
-// retire and drop need db.mu.
-func (db *database) retire() {
-	if db.current != nil {
-		db.current.drop()
-		db.current = nil
-	}
-}
-
-func (i *instance) drop() {
-	if i.users--; i.users == 0 {
-		capi.Close(&i.handle)
-	}
-}
-
-func (db *database) stat() (fs.FileInfo, error) {
-	if db.path == inMemory || db.remote {
-		return nil, nil
-	}
-	info, err := os.Stat(db.path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.NoConnection("the database file does not exist", "Check the path in the connection's URL; readgate never creates a file.")
-	case err != nil || !info.Mode().IsRegular():
-		return nil, fault.NoConnection("the database's path is not a file that can be read", "Check the path and its permissions.")
-	}
-	return info, nil
+// vouches reports whether allow_functions lists the function.
+func (db *database) vouches(schema, name string) bool {
+	return engine.Settings{AllowFunctions: db.config.AllowFunctions}.Vouches(schema, name)
 }
 
 // target returns what DuckDB is told to open, and with which options. Of the
 // URL's options it takes only those that cannot weaken the session.
 func (db *database) target() (name string, options map[string]string) {
-	u := db.settings.URL
-	name, options = db.path, map[string]string{
+	u := db.config.URL
+	// DuckDB's own limit leaves a fifth for the allocations that it does not count.
+	ownLimit := strconv.Itoa(db.config.MaxMemoryMB*4/5) + "MiB"
+	name, options = cmp.Or(u.Path, inMemory), map[string]string{
 		"temp_directory":           "", // no spilling
-		"memory_limit":             cmp.Or(u.Option("memory_limit", "max_memory"), defaultMemoryLimit),
+		"memory_limit":             cmp.Or(memoryLimit(u), ownLimit),
 		"allow_persistent_secrets": "false", "allow_community_extensions": "false",
 	}
 	if threads := u.Option("threads"); threads != "" {
 		options["threads"] = threads
 	}
-	if db.path != inMemory {
+	if name != inMemory {
 		options["access_mode"] = "read_only"
 	}
 	if !db.remote { // MotherDuck is an extension, which DuckDB fetches on opening
@@ -171,7 +95,7 @@ func (db *database) target() (name string, options map[string]string) {
 // database and the allowed folders.
 func (db *database) lockdown() []string {
 	var folders []string
-	for _, folder := range db.settings.AllowPaths {
+	for _, folder := range db.config.AllowPaths {
 		folders = append(folders, syntax.Literal(folder))
 	}
 	statements := []string{
@@ -191,7 +115,7 @@ func (db *database) lockdown() []string {
 func (db *database) start() (handle capi.Database, err error) {
 	var config capi.Config
 	if capi.CreateConfig(&config) != capi.StateSuccess {
-		return handle, errors.New("DuckDB could not be configured")
+		return handle, fault.New(fault.DB, "DuckDB could not be configured")
 	}
 	defer capi.DestroyConfig(&config)
 	name, options := db.target()

@@ -69,7 +69,8 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 		}
 	}
 	for _, name := range parsed.functions {
-		if (slices.Contains(deniedFunctions, name) || strings.HasPrefix(name, "__internal")) && !db.settings.Vouches("main", name) {
+		if (slices.Contains(deniedFunctions, name) || strings.HasPrefix(name, "__internal")) &&
+			!db.vouches("main", name) {
 			return guard.Function(name)
 		}
 	}
@@ -142,7 +143,7 @@ func (db *database) judgeTableFunction(ctx context.Context, call node) error {
 		return guard.Credentials(name)
 	case slices.Contains(histograms, name):
 		return db.judgeHistogram(ctx, call)
-	case db.settings.Vouches("main", name):
+	case db.vouches("main", name):
 		return nil
 	}
 	// A table macro is the owner's code, as a view is.

@@ -16,14 +16,23 @@ import (
 	"testing"
 	"time"
 
+	"readgate/internal/connstr"
+	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
 )
 
-func inMemoryDatabase(t testing.TB) *database {
-	return enginetest.Open(t, Driver, inMemory).(*database)
+// inProcess opens a database as a worker would, but in this process.
+func inProcess(t testing.TB, url string) *database {
+	u, err := connstr.Parse(url, Driver.Name)
+	must(t, err)
+	db := newDatabase(configOf(engine.Settings{URL: u}))
+	t.Cleanup(func() { _ = db.Close() })
+	return db
 }
+
+func inMemoryDatabase(t testing.TB) *database { return inProcess(t, inMemory) }
 
 func approve(ctx context.Context, db *database, text string) (guard.Read, error) {
 	return guard.Approve(ctx, db, guard.Request{Text: text, MaxLength: 1 << 16, MaxRows: 100})
@@ -139,14 +148,16 @@ func FuzzJudge(f *testing.F) {
 	for _, c := range enginetest.ReadCases(f, "testdata/cases.txt", "{SCRATCH}", folder) {
 		f.Add(c.Text)
 	}
-	judge := enginetest.Open(f, Driver, newFile(f, smallFixture)).(*database)
+	judge := inProcess(f, newFile(f, smallFixture))
 	oracle := writable(f, inMemory)
 	_, err := oracle.Exec(smallFixture + "SET memory_limit = '256MB'; SET temp_directory = ''; SET allowed_directories = [" + syntax.Literal(folder) + "];" +
 		"SET enable_external_access = false")
 	must(f, err)
 	state := func(t testing.TB) (text string) {
-		must(t, oracle.QueryRow(`SELECT concat((SELECT list(p ORDER BY id) FROM people p)::text, (SELECT list(o ORDER BY id) FROM orders o)::text,
-			(SELECT list(sql ORDER BY sql) FROM `+tablesAndViews+` WHERE NOT internal)::text, (SELECT list(last_value) FROM duckdb_sequences())::text,
+		must(t, oracle.QueryRow(ownSQL+`SELECT concat(
+			(SELECT list(p ORDER BY id) FROM people p)::text, (SELECT list(o ORDER BY id) FROM orders o)::text,
+			(SELECT list(sql ORDER BY sql) FROM relations WHERE NOT internal)::text,
+			(SELECT list(last_value) FROM duckdb_sequences())::text,
 			(SELECT list(value ORDER BY name) FROM duckdb_settings())::text, (SELECT count(*) FROM duckdb_databases()),
 			(SELECT count(*) FROM duckdb_variables()))`).Scan(&text))
 		files, err := os.ReadDir(folder)

@@ -228,7 +228,7 @@ func (p *protector) screen(ctx context.Context, parsed *tree) error {
 	names := slices.Clone(parsed.functions)
 	for _, call := range parsed.tableFunctions {
 		name := functionName(call)
-		if !slices.Contains(generators, name) && !p.db.settings.Vouches(mainSchema, name) &&
+		if !slices.Contains(generators, name) && !p.db.vouches(mainSchema, name) &&
 			(p.rules.Hiding() || !slices.Contains(structureReaders, name)) {
 			return policy.RefuseFunction(name)
 		}
@@ -242,7 +242,7 @@ func (p *protector) screen(ctx context.Context, parsed *tree) error {
 		return err
 	}
 	for _, name := range names {
-		unvouched := func(m macro) bool { return strings.ToLower(m.Name) == name && !p.db.settings.Vouches(m.Schema, m.Name) }
+		unvouched := func(m macro) bool { return strings.ToLower(m.Name) == name && !p.db.vouches(m.Schema, m.Name) }
 		if slices.ContainsFunc(macros, unvouched) || p.rules.Hiding() && slices.Contains(structureMacros, name) {
 			return policy.RefuseFunction(name)
 		}
@@ -254,9 +254,8 @@ func (p *protector) screen(ctx context.Context, parsed *tree) error {
 func (p *protector) relations(ctx context.Context, names []string) (relations []policy.Relation, err error) {
 	if p.built == nil {
 		p.built = map[int64]policy.Relation{}
-		if p.entries, err = fetch[entry](ctx, p.db, `SELECT {oid: table_oid, schema: schema_name, name: table_name, internal: internal,
-				view: CASE WHEN kind = 'view' AND NOT internal THEN sql END, own: `+isOwn+`,
-				inPath: lower(schema_name) IN (lower(current_schema()), 'main', 'pg_catalog')} FROM `+tablesAndViews); err != nil {
+		p.entries, err = fetch[entry](ctx, p.db, entriesSQL)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -302,13 +301,11 @@ func (p *protector) relation(ctx context.Context, e entry) (policy.Relation, err
 		parsed, err := p.db.parse(ctx, e.View[tokens.At(as).End():])
 		if err != nil || p.screen(ctx, parsed) != nil {
 			r.Definition = untraceable
-			return r, ctx.Err()
+			return r, nil //nolint:nilerr // the error may name a hidden table
 		}
 		r.Definition = plainRead(parsed.tables)
 	}
-	columns, err := fetch[struct{ Name, Type, Generated string }](ctx, p.db,
-		`SELECT {name: column_name, type: data_type, generated: generation_expression} FROM duckdb_columns() WHERE `+ofTable+` ORDER BY column_index`,
-		e.Schema, e.Name)
+	columns, err := fetch[columnRow](ctx, p.db, columnsSQL, e.Schema, e.Name)
 	for _, column := range columns {
 		r.Columns = append(r.Columns, policy.Column{Name: column.Name, Mask: maskFor(column.Type), Expression: column.Generated})
 	}

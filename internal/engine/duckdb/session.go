@@ -4,15 +4,11 @@ package duckdb
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
@@ -64,10 +60,6 @@ func limited(read guard.Read) string {
 	return text
 }
 
-func spread(percent float64) string {
-	return "TABLESAMPLE bernoulli(" + strconv.FormatFloat(min(percent, 100), 'f', 9, 64) + " PERCENT)"
-}
-
 // request is a statement, and where its result goes.
 type request struct {
 	sql         string
@@ -83,88 +75,30 @@ func requestFor(read guard.Read, sql string, sink engine.Sink) request {
 	return request{sql, s.Args, s.Named, pivots, sink.Columns, sink.Row}
 }
 
-// each runs a query of our own, with arguments that are text.
-func (db *database) each(ctx context.Context, sql string, row func([]value.Value) error, texts ...string) error {
-	r := request{sql: sql, columns: func([]engine.Column) {}, row: row}
-	for _, text := range texts {
-		r.args = append(r.args, sqlscan.Arg{Kind: sqlscan.StringArg, Text: text})
-	}
-	return db.execute(ctx, r)
-}
-
-// fetch is each for a query of one column, which is decoded as JSON.
-func fetch[T any](ctx context.Context, db *database, sql string, texts ...string) (all []T, err error) {
-	err = db.each(ctx, sql, func(row []value.Value) error {
-		all = append(all, *new(T))
-		return json.Unmarshal(row[0].AppendJSON(nil), &all[len(all)-1])
-	}, texts...)
-	return all, err
-}
-
-// stopWait is how long a call waits for its statement to heed an interrupt.
-const stopWait = 500 * time.Millisecond
-
-// execute is the one way to the database. DuckDB cannot be interrupted while it
-// parses, or inside one call of a function, so the statement runs apart and can
-// be left behind. Its callbacks are never called once execute has returned.
-func (db *database) execute(ctx context.Context, r request) error {
-	select {
-	case db.slots <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	var delivering sync.Mutex
-	deliver := func(callback func() error) error {
-		delivering.Lock()
-		defer delivering.Unlock()
-		if err := ctx.Err(); err != nil {
-			return err
+// fetch runs a query of our own, with arguments that are text.
+func fetch[T any](ctx context.Context, db *database, sql string, texts ...string) ([]T, error) {
+	return engine.Collect[T](func(sink engine.Sink) error {
+		r := request{sql: sql, columns: sink.Columns, row: sink.Row}
+		for _, text := range texts {
+			r.args = append(r.args, sqlscan.Arg{Kind: sqlscan.StringArg, Text: text})
 		}
-		return callback()
-	}
-	fenced := r
-	fenced.columns = func(columns []engine.Column) { _ = deliver(func() error { r.columns(columns); return nil }) }
-	fenced.row = func(row []value.Value) error { return deliver(func() error { return r.row(row) }) }
+		return db.execute(ctx, r)
+	})
+}
 
-	done := make(chan error, 1)
-	go func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				done <- fault.New(fault.Internal, "%v", cause)
-			}
-			<-db.slots
-		}()
-		done <- db.serve(ctx, fenced)
+// execute is the one way to the database.
+func (db *database) execute(_ context.Context, r request) (err error) {
+	c, err := db.connect()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil && isFatal(err) {
+			_ = db.Close()
+		}
 	}()
-	select {
-	case err := <-done:
-		if errors.Is(err, engine.ErrEnough) {
-			return nil
-		} else if err != nil || ctx.Err() == nil {
-			return err
-		}
-	case <-ctx.Done():
-		select {
-		case <-done:
-		case <-time.After(stopWait):
-		}
-	}
-	return deliver(ctx.Err) // waits for a callback that is under way
-}
-
-func (db *database) serve(ctx context.Context, r request) (err error) {
-	opened, err := db.acquire()
-	if err != nil {
-		return err
-	}
-	defer func() { db.release(opened, err != nil && isFatal(err)) }()
-	c, err := connect(opened.handle)
-	if err != nil {
-		return err
-	}
 	defer c.close()
-	defer c.interruptWith(ctx)()
-	if schema := db.settings.DefaultSchema; schema != "" {
+	if schema := db.config.DefaultSchema; schema != "" {
 		if c.exec("SET search_path = "+syntax.Literal(syntax.Quote(schema))) != nil {
 			return fault.NoConnection("default_schema names no schema of this database", "Correct default_schema in the config.")
 		}
@@ -182,38 +116,17 @@ func (db *database) serve(ctx context.Context, r request) (err error) {
 		r.columns(columns)
 		return stream(result, shapes, r.row)
 	}
-	if err = c.query(ctx, r, read); errors.Is(err, errOpaque) {
+	err = c.query(r, read)
+	if errors.Is(err, errOpaque) {
 		r.sql = fmt.Sprintf("SELECT %s FROM (%s\n)", strings.Join(readable, ", "), asQuery(r.sql))
-		err = c.query(ctx, r, read)
+		err = c.query(r, read)
 	}
 	return err
 }
 
 // errOpaque asks for the query to be sent again, with DuckDB converting the
 // values that its C API cannot read.
-var errOpaque = errors.New("the result has a type that cannot be read; cast it to VARCHAR")
-
-// interruptWith interrupts c when ctx ends, until stop is called. It does so
-// again and again, because each new step of a statement clears the interrupt.
-func (c connection) interruptWith(ctx context.Context) (stop func()) {
-	finished, stopped := make(chan struct{}), make(chan struct{})
-	cancel := context.AfterFunc(ctx, func() {
-		defer close(stopped)
-		for {
-			capi.Interrupt(c.handle)
-			select {
-			case <-finished:
-				return
-			case <-time.After(20 * time.Millisecond):
-			}
-		}
-	})
-	return func() {
-		if close(finished); !cancel() {
-			<-stopped
-		}
-	}
-}
+var errOpaque = fault.New(fault.DB, "the result has a type that cannot be read; cast it to VARCHAR")
 
 // isFatal reports whether DuckDB may have shut the instance down.
 func isFatal(err error) bool {
@@ -240,8 +153,10 @@ func translate(message string) error {
 	}
 	switch failure.Native {
 	case "Out of Memory":
-		failure.Reason, _, _ = strings.Cut(message, "\n")
-		return failure.WithHint("Queries never spill to disk. Read less, or have the operator raise memory_limit in the connection's URL.")
+		firstLine, _, _ := strings.Cut(message, "\n")
+		failure.Reason = firstLine + "; the limit comes from max_memory_mb or memory_limit"
+		return failure.WithHint("Queries never spill to disk. Read less, or have the operator raise " +
+			"max_memory_mb, and memory_limit if the connection's URL sets it.")
 	case "Permission":
 		failure.Reason = "Permission Error: the query reaches a file outside allow_paths"
 		return failure.WithHint("If a view reads that file, the operator can list its folder in allow_paths.")

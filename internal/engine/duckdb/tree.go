@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"readgate/internal/guard"
-	"readgate/internal/value"
 )
 
 // node is an object of DuckDB's parse tree. It has no fixed shape here, so that
@@ -79,8 +78,12 @@ type serialized struct {
 }
 
 func (db *database) serialize(ctx context.Context, sql string) (parsed serialized, err error) {
-	err = db.each(ctx, "SELECT system.main.json_serialize_sql($1::VARCHAR, skip_null := true, skip_empty := true, skip_default := true)::VARCHAR",
-		func(row []value.Value) error { return json.Unmarshal([]byte(row[0].String()), &parsed) }, plainSpaces(sql))
+	const serializeSQL = `SELECT system.main.json_serialize_sql(
+		$1::VARCHAR, skip_null := true, skip_empty := true, skip_default := true)::VARCHAR`
+	answers, err := fetch[string](ctx, db, serializeSQL, plainSpaces(sql))
+	if err == nil {
+		err = json.Unmarshal([]byte(answers[0]), &parsed)
+	}
 	return parsed, err
 }
 

@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"os"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -10,13 +9,13 @@ import (
 	"readgate/internal/fault"
 )
 
-func (db *database) Account(ctx context.Context) (engine.Account, error) {
-	account := engine.Account{Embedded: true}
-	if info, err := os.Stat(db.path); err == nil {
-		account.CanWrite = info.Mode().Perm()&0o222 != 0
-	}
-	err := db.use(ctx, func(c *connection) error {
-		return c.each("SELECT sqlite_version(), count(*) FROM sqlite_schema", func(row *sqlite3.Stmt) { account.Version = "SQLite " + row.ColumnText(0) })
+func (db *database) Account(context.Context) (engine.Account, error) {
+	account := engine.Account{Embedded: true, CanWrite: db.config.Writable()}
+	err := db.use(func(c *connection) error {
+		// Counting makes SQLite read the file, which may be no database.
+		return c.each("SELECT sqlite_version(), count(*) FROM sqlite_schema", func(row *sqlite3.Stmt) {
+			account.Version = "SQLite " + row.ColumnText(0)
+		})
 	})
 	return account, err
 }

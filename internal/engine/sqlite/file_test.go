@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,8 +12,8 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"readgate/internal/config"
-	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
+	"readgate/internal/engine/worker"
 	"readgate/internal/guard"
 )
 
@@ -51,11 +50,14 @@ func TestAnotherProcessWrites(t *testing.T) {
 func TestSessionAloneRefusesWrites(t *testing.T) {
 	path := newFile(t, smallFixture+"CREATE TABLE big (a)")
 	before := stateOf(t, path)
-	c, err := (&database{path: path}).openReadOnly()
+	c, err := (&database{config: worker.Config{File: path, MaxMemoryMB: 256}}).openReadOnly()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer c.Close()
+	if readOnly, _ := c.ReadOnly("main"); !readOnly {
+		t.Error("the file is open for writing")
+	}
 	for _, write := range writes(filepath.Dir(path)) {
 		if c.Exec(write) == nil {
 			t.Errorf("without the authorizer, %s ran", write)
@@ -164,25 +166,4 @@ func TestAHiddenTableDrawsNoComplaint(t *testing.T) {
 	s := enginetest.Start(t, Driver, newFile(t, smallFixture), enginetest.WithPolicy(nil, []string{"people"}))
 	s.WantError("SELECT email FROM people a, people b", "policy")
 	s.WantError("SELECT nope FROM people", "policy")
-}
-
-func TestACallOutlastsNoStuckFunction(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	stuck, late := make(chan struct{}), make(chan error)
-	cancel()
-	err := detached(ctx, nil, func(sink engine.Sink) error {
-		<-stuck
-		late <- sink.Row(nil)
-		return nil
-	})
-	if close(stuck); !errors.Is(err, context.Canceled) || !errors.Is(<-late, engine.ErrEnough) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestLongUnions(t *testing.T) {
-	s := enginetest.Start(t, Driver, inMemory)
-	union := func(terms int) string { return "SELECT 1" + strings.Repeat(" UNION ALL SELECT 1", terms-1) }
-	s.WantRows("SELECT count(*) FROM ("+union(maxCompoundTerms)+")", "[[200]]")
-	s.WantError(union(400), "db_error: too many terms")
 }

@@ -31,7 +31,7 @@ func (*database) Syntax(context.Context) (*sqlscan.Dialect, error) { return synt
 // Judge has SQLite compile the statement. Each check misses something: the
 // authorizer does not hear of VACUUM INTO, and SQLite calls ATTACH, BEGIN and
 // a PRAGMA that sets a value read-only.
-func (db *database) Judge(ctx context.Context, statement guard.Statement) error {
+func (db *database) Judge(_ context.Context, statement guard.Statement) error {
 	tokens := withoutExplain(statement.Tokens)
 	if verb := tokens.Verb(); !verb.Is("SELECT", "VALUES", "PRAGMA") {
 		return guard.NotARead(verb.Text)
@@ -45,7 +45,7 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 			return guard.Function(token.Name())
 		}
 	}
-	return db.use(ctx, func(c *connection) error {
+	return db.use(func(c *connection) error {
 		compiled, tail, err := c.Prepare(statement.Text)
 		if err != nil {
 			return err

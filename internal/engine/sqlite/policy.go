@@ -50,10 +50,10 @@ func builtIn(name string) (class policy.Class, ok bool) {
 	return 0, false
 }
 
-func (db *database) relations(ctx context.Context, names []string) (relations []policy.Relation, err error) {
+func (db *database) relations(_ context.Context, names []string) (relations []policy.Relation, err error) {
 	type entry struct{ name, sql string }
 	var entries, virtuals []entry
-	err = db.use(ctx, func(c *connection) error {
+	err = db.use(func(c *connection) error {
 		if err := c.each("SELECT name, sql, rootpage = 0 AND type = 'table' FROM sqlite_schema WHERE type IN ('table', 'view')", func(row *sqlite3.Stmt) {
 			name := row.ColumnText(0)
 			if row.ColumnBool(2) {

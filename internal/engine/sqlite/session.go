@@ -17,28 +17,25 @@ import (
 	"readgate/internal/value"
 )
 
-func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
+func (db *database) Run(_ context.Context, read guard.Read, sink engine.Sink) error {
 	text, _ := read.WithLimit()
-	run := func(sink engine.Sink) error { return db.run(ctx, text, read.Statement(), sink) }
-	if mayIgnoreInterrupt(read.Statement().Tokens) {
-		return detached(ctx, sink, run)
-	}
-	return run(sink)
+	return db.run(text, read.Statement(), sink)
 }
 
-func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
+func (db *database) Explain(_ context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
 	if analyze {
-		return fault.New(fault.InvalidInput, "SQLite cannot measure a plan").WithHint("Leave analyze out; query reports the time that a read takes.")
+		return fault.New(fault.InvalidInput, "SQLite cannot measure a plan").
+			WithHint("Leave analyze out; query reports the time that a read takes.")
 	}
-	return db.run(ctx, "EXPLAIN QUERY PLAN "+read.Statement().Text, read.Statement(), sink)
+	return db.run("EXPLAIN QUERY PLAN "+read.Statement().Text, read.Statement(), sink)
 }
 
 func (*database) Estimate(context.Context, guard.Read) (int64, error) {
-	return 0, errors.New("SQLite's plans give no row counts")
+	return 0, fault.New(fault.DB, "SQLite's plans give no row counts")
 }
 
-func (db *database) run(ctx context.Context, text string, statement guard.Statement, sink engine.Sink) error {
-	err := db.use(ctx, func(c *connection) error {
+func (db *database) run(text string, statement guard.Statement, sink engine.Sink) error {
+	return db.use(func(c *connection) error {
 		compiled, _, err := c.Prepare(text)
 		if err != nil || compiled == nil {
 			return err
@@ -67,10 +64,6 @@ func (db *database) run(ctx context.Context, text string, statement guard.Statem
 		}
 		return compiled.Err()
 	})
-	if errors.Is(err, engine.ErrEnough) {
-		return nil
-	}
-	return err
 }
 
 // cell goes by what is stored, since a declared type binds nothing in SQLite.
@@ -137,7 +130,7 @@ func bindOne(compiled *sqlite3.Stmt, i int, arg sqlscan.Arg) error {
 var missing = regexp.MustCompile(`^no such (table|column|function): (.+)`)
 
 func translate(err error) error {
-	if _, ours := errors.AsType[*fault.Error](err); ours || err == nil || errors.Is(err, engine.ErrEnough) {
+	if _, ours := errors.AsType[*fault.Error](err); ours || err == nil {
 		return err
 	}
 	reason := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "sqlite3: "), "SQL logic error: ")
@@ -150,10 +143,10 @@ func translate(err error) error {
 			"Check its permissions. A file in WAL mode needs a writable folder, or ?immutable=1 in the URL if nothing writes to it.")
 	case errors.Is(err, sqlite3.BUSY):
 		return failure.WithHint("Another process is writing; try again. In WAL mode reads never wait.")
-	case errors.Is(err, sqlite3.TOOBIG), errors.Is(err, sqlite3.NOMEM):
-		return failure.WithHint("A value may have 100 MiB, and a query 256 MiB. Select a substring, or fewer rows.")
+	case errors.Is(err, sqlite3.TOOBIG):
+		return failure.WithHint("A value may have %d MiB. Select a substring, or fewer rows.", maxValueBytes>>20)
 	case strings.Contains(reason, "too many terms in compound"):
-		return failure.WithHint("Put groups of at most %d into subqueries, or use VALUES.", maxCompoundTerms)
+		return failure.WithHint("Put groups of at most 500 into subqueries, or use VALUES.")
 	case match == nil:
 		return failure
 	case match[1] == "table":

@@ -1,0 +1,12 @@
+-- Starts every catalog query. own_schemas leaves out the schemas inside other
+-- schemas, which two names cannot address.
+WITH own_schemas AS (
+    SELECT oid AS schema_oid, schema_name FROM duckdb_schemas()
+    WHERE database_name = current_database() AND parent_schema IS NULL
+        AND schema_name NOT IN ('information_schema', 'pg_catalog')
+), relations AS (
+    SELECT schema_oid, schema_name, table_oid, table_name, 'table' AS kind, estimated_size, comment, internal, sql
+    FROM duckdb_tables()
+    UNION ALL
+    SELECT schema_oid, schema_name, view_oid, view_name, 'view', NULL, comment, internal, sql FROM duckdb_views()
+)

@@ -1,0 +1,155 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/ext/fts5"
+	sqlregexp "github.com/ncruces/go-sqlite3/ext/regexp"
+	"github.com/ncruces/go-sqlite3/ext/rtree"
+
+	"readgate/internal/engine/worker"
+	"readgate/internal/fault"
+)
+
+const (
+	maxValueBytes = 100 << 20
+	// addressableMB is the most memory that a WebAssembly build can have.
+	addressableMB = 4096
+	// lockWait is how long a read waits for another process's write.
+	lockWait = 5 * time.Second
+)
+
+// database lives in a worker process, and serves one call at a time. It heeds
+// no context, because the process is killed when a call is to end.
+type database struct {
+	config worker.Config
+	open   *connection // nil while the file is closed
+}
+
+type connection struct {
+	*sqlite3.Conn
+	restoreStack func()
+	refusal      error   // why the authorizer last said no
+	schema       *schema // as last read
+}
+
+func (db *database) Close() error {
+	c := db.open
+	if c == nil {
+		return nil
+	}
+	db.open = nil
+	c.restoreStack()
+	return c.Close()
+}
+
+// openReadOnly is the session's own protection, without the judge's.
+func (db *database) openReadOnly() (*connection, error) {
+	path := url.URL{Path: filepath.ToSlash(cmp.Or(db.config.File, inMemory))}
+	name := "file:" + path.EscapedPath() + "?mode=ro"
+	if immutable := db.config.URL.Option("immutable"); immutable == "1" || immutable == "true" {
+		name += "&immutable=1"
+	}
+	// Only OpenContext takes a memory limit. Its flags ask for writing, and mode=ro overrides them.
+	limited := sqlite3.WithMaxMemory(context.Background(), int64(min(db.config.MaxMemoryMB, addressableMB))<<20)
+	conn, err := sqlite3.OpenContext(limited, name)
+	if err != nil {
+		return nil, translate(err)
+	}
+	// VACUUM INTO writes a file even from a read-only connection, by attaching it.
+	conn.Limit(sqlite3.LIMIT_ATTACHED, 0)
+	conn.Limit(sqlite3.LIMIT_LENGTH, maxValueBytes)
+	restoreStack, err := enlargeStack(conn)
+	errs := []error{
+		err, fts5.Register(conn), rtree.Register(conn), sqlregexp.Register(conn),
+		conn.BusyTimeout(lockWait), conn.Exec("PRAGMA query_only = 1"),
+	}
+	// Users' views and queries rely on "text" being a string where no column has that name.
+	options := []sqlite3.DBConfig{sqlite3.DBCONFIG_DEFENSIVE, sqlite3.DBCONFIG_DQS_DML, sqlite3.DBCONFIG_DQS_DDL}
+	for _, option := range options {
+		_, err := conn.Config(option, true)
+		errs = append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		_ = conn.Close()
+		return nil, translate(err)
+	}
+	return &connection{Conn: conn, restoreStack: restoreStack}, nil
+}
+
+// use lends work the connection, which it opens if need be.
+func (db *database) use(work func(*connection) error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = db.exhausted(cause)
+			if db.open != nil {
+				// While the stack is not restored, this frees all without calling into SQLite.
+				_ = db.open.Close()
+				db.open = nil
+			}
+		}
+	}()
+	if db.open == nil {
+		c, err := db.openReadOnly()
+		if err != nil {
+			return err
+		}
+		if err := c.SetAuthorizer(c.authorize); err != nil {
+			return errors.Join(err, c.Close())
+		}
+		db.open = c
+	}
+	c := db.open
+	c.refusal = nil
+	err = work(c)
+	if err != nil && c.refusal != nil {
+		err = c.refusal
+	}
+	if !c.GetAutocommit() {
+		_ = db.Close()
+	}
+	return translate(err)
+}
+
+// exhausted words the two panics that a query can cause. Any other ends the process.
+func (db *database) exhausted(cause any) error {
+	if _, hitGuard := cause.(interface{ Addr() uintptr }); hitGuard {
+		return fault.New(fault.DB, "the query is nested too deeply for SQLite's stack of %d MiB", stackBytes>>20).
+			WithHint("Shorten its chain of views or CTEs.")
+	}
+	// The driver does not export this error.
+	if err, _ := cause.(error); err == nil || err.Error() != "sqlite3: out of memory" {
+		panic(cause)
+	}
+	if db.config.MaxMemoryMB > addressableMB {
+		return fault.New(fault.DB, "out of memory: SQLite can use %d MiB, whatever max_memory_mb is", addressableMB).
+			WithHint("Select smaller values or fewer rows.")
+	}
+	return db.config.OutOfMemory()
+}
+
+// each calls visit for every row of one of our own statements.
+func (c *connection) each(sql string, visit func(row *sqlite3.Stmt), args ...string) error {
+	compiled, _, err := c.Prepare(sql)
+	if err != nil {
+		return err
+	}
+	defer compiled.Close()
+	for i, arg := range args {
+		if err := compiled.BindText(i+1, arg); err != nil {
+			return err
+		}
+	}
+	for compiled.Step() {
+		visit(compiled)
+	}
+	return compiled.Err()
+}
