@@ -54,7 +54,8 @@ func (db *database) connect(ctx context.Context) (*connection, error) {
 	return c, err
 }
 
-func (c *connection) alive() bool {
+// alive reports whether an idle connection can still be used.
+func alive(_ context.Context, c *connection) bool {
 	return (c.expires.IsZero() || time.Now().Before(c.expires)) && c.socket.Quiet()
 }
 

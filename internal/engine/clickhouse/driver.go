@@ -7,7 +7,6 @@ package clickhouse
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"net"
 	"strings"
@@ -52,7 +51,7 @@ func open(settings engine.Settings) (engine.DB, error) {
 	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
 		Size:    2 * settings.MaxConnections, // each call may need a second one to stop its query
 		Connect: db.connect, Disconnect: func(c *connection) { c.socket.HangUp() },
-		Alive: func(_ context.Context, c *connection) bool { return c.alive() },
+		Alive: alive,
 	})
 	return db, err
 }

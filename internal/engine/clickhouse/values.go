@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	_ "time/tzdata" // the server names zones that the host may lack
 
 	"readgate/internal/sqlscan"
 	"readgate/internal/value"

@@ -59,7 +59,7 @@ type pins struct {
 }
 
 // alive waits for the last reset, which hangs up if it fails.
-func (c *connection) alive(ctx context.Context) bool {
+func alive(ctx context.Context, c *connection) bool {
 	disarm := context.AfterFunc(ctx, c.socket.HangUp)
 	c.resetting.Wait()
 	return disarm() && c.socket.Quiet()

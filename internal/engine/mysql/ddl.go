@@ -29,12 +29,8 @@ func withoutLogins(ddl string) string {
 }
 
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
-	return db.ddlOf(ctx, tableID{table.Schema, table.Name})
-}
-
-func (db *database) ddlOf(ctx context.Context, table tableID) (string, error) {
 	rows, err := query[struct{ CreateTable, CreateView string }](ctx, db,
-		"SHOW CREATE TABLE "+plainSyntax.Qualify(table.TableSchema, table.TableName))
+		"SHOW CREATE TABLE "+plainSyntax.Qualify(table.Schema, table.Name))
 	if len(rows) == 0 {
 		return "", err
 	}

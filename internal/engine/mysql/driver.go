@@ -77,7 +77,7 @@ func open(settings engine.Settings) (engine.DB, error) {
 	db := &database{settings: settings, config: config}
 	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
 		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
-		Alive: func(ctx context.Context, c *connection) bool { return c.alive(ctx) },
+		Alive: alive,
 	})
 	return db, err
 }

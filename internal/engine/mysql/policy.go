@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"readgate/internal/catalog"
 	"readgate/internal/guard"
 	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
@@ -227,7 +228,7 @@ func (p *protection) addMergeTables(ctx context.Context, relations []policy.Rela
 	merges, err := query[tableID](ctx, p.database, `SELECT table_schema, table_name FROM information_schema.tables
 		WHERE engine = 'MRG_MYISAM' AND `+inSchema("table_schema", ""))
 	for _, merge := range merges {
-		ddl, unreadable := p.ddlOf(ctx, merge)
+		ddl, unreadable := p.DDL(ctx, catalog.Summary{ID: merge.catalogID()})
 		for i, relation := range relations {
 			mayShow := unreadable != nil || strings.Contains(ddl, plainSyntax.Quote(relation.Name))
 			if mayShow && slices.Contains(myISAM, idOf(relation)) {

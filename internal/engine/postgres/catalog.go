@@ -9,7 +9,7 @@ import (
 
 	"readgate/internal/catalog"
 	"readgate/internal/engine"
-	"readgate/internal/value"
+	"readgate/internal/sqlscan"
 )
 
 var (
@@ -36,15 +36,14 @@ func columnNames(table, numbers string) string {
 		FROM pg_catalog.unnest(` + numbers + `) WITH ORDINALITY u(n, position) ORDER BY u.position)`
 }
 
-// query runs one of our own statements; see [engine.Collect]. Every value is
-// taken as text, so an array must be turned into JSON.
+// query runs one of our own statements; see [engine.Collect]. Its columns should
+// have commonTypes, so an array is best turned into JSON.
 func query[T any](ctx context.Context, db *database, sql string, args ...string) ([]T, error) {
-	return engine.Collect[T](func(sink engine.Sink) error {
-		r := &reader{sink: sink, lookUp: func(oids []uint32) ([]*dataType, error) {
-			return slices.Repeat([]*dataType{{decode: value.Text}}, len(oids)), nil
-		}}
-		return r.read(ctx, db, statement{sql: fragments.Replace(sql), args: texts(args...), own: true})
-	})
+	s := statement{sql: fragments.Replace(sql), own: true}
+	for _, text := range args {
+		s.args = append(s.args, sqlscan.Arg{Kind: sqlscan.StringArg, Text: text})
+	}
+	return engine.Collect[T](func(sink engine.Sink) error { return db.stream(ctx, s, sink) })
 }
 
 var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)

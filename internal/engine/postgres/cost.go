@@ -1,13 +1,12 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"math"
 	"slices"
 	"strings"
 
+	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
@@ -41,22 +40,19 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 		}
 		sql = sql[tokens[start].Start:]
 	}
-	var text []byte
-	if err := db.execute(ctx, statement{
-		sql: "EXPLAIN (FORMAT JSON, VERBOSE) " + sql, args: argumentsOf(read.Statement()),
-		row: func(cells [][]byte) error {
-			text = bytes.Clone(cells[0])
-			return nil
-		},
-	}); err != nil {
+	explain := statement{sql: "EXPLAIN (FORMAT JSON, VERBOSE) " + sql, args: argumentsOf(read.Statement())}
+	rows, err := engine.Collect[[1]struct{ Plan plan }](func(sink engine.Sink) error {
+		return db.stream(ctx, explain, sink)
+	})
+	if err != nil {
 		return 0, err
 	}
-	var plans []struct{ Plan plan }
-	if json.Unmarshal(text, &plans) != nil || len(plans) == 0 {
+	if len(rows) == 0 || rows[0][0].Plan.Type == "" {
 		return 0, fault.New(fault.DB, "the server gave no readable plan, so max_rows_estimate cannot be applied")
 	}
-	sizes, err := db.tableSizes(ctx, plans[0].Plan.relations(nil))
-	return int64(min(math.Round(plans[0].Plan.reads(sizes, 1)), 1e18)), err
+	root := rows[0][0].Plan
+	sizes, err := db.tableSizes(ctx, root.relations(nil))
+	return int64(min(math.Round(root.reads(sizes, 1)), 1e18)), err
 }
 
 // explained returns where the statement starts inside an EXPLAIN that parsed.

@@ -44,8 +44,8 @@ var (
 	// deniedFunctions are not marked volatile, yet they run SQL given
 	// as text, read a table given by name, or take a transaction id.
 	deniedFunctions = sqlscan.Words(`table_to_xml table_to_xmlschema table_to_xml_and_xmlschema
-		schema_to_xml schema_to_xmlschema
-		schema_to_xml_and_xmlschema database_to_xml database_to_xmlschema database_to_xml_and_xmlschema
+		schema_to_xml schema_to_xmlschema schema_to_xml_and_xmlschema
+		database_to_xml database_to_xmlschema database_to_xml_and_xmlschema
 		txid_current pg_current_xact_id crosstab crosstab2 crosstab3 crosstab4 connectby xpath_table`)
 )
 

@@ -17,7 +17,12 @@ const maxHeldBytes = 8 << 20
 
 func (db *database) stream(ctx context.Context, s statement, sink engine.Sink) error {
 	r := &reader{sink: sink, lookUp: func(oids []uint32) ([]*dataType, error) { return db.typesOf(ctx, oids) }}
-	return r.read(ctx, db, s)
+	s.columns, s.row = r.describe, r.row
+	err := db.execute(ctx, s)
+	if err == nil && r.types == nil && r.oids != nil {
+		return r.release()
+	}
+	return err
 }
 
 // reader decodes a result for a sink.
@@ -31,15 +36,6 @@ type reader struct {
 	held      [][][]byte
 	heldBytes int
 	values    []value.Value
-}
-
-func (r *reader) read(ctx context.Context, db *database, s statement) error {
-	s.columns, s.row = r.describe, r.row
-	err := db.execute(ctx, s)
-	if err == nil && r.types == nil && r.oids != nil {
-		return r.release()
-	}
-	return err
 }
 
 func (r *reader) describe(fields []pgproto3.FieldDescription) error {

@@ -225,14 +225,6 @@ func (t *transaction) exchange() error {
 	}
 }
 
-func texts(values ...string) []sqlscan.Arg {
-	args := make([]sqlscan.Arg, len(values))
-	for i, text := range values {
-		args[i] = sqlscan.Arg{Kind: sqlscan.StringArg, Text: text}
-	}
-	return args
-}
-
 // parameterType gives a parameter the type that the same literal would have.
 func parameterType(arg sqlscan.Arg) uint32 {
 	switch n, isInt := arg.Value().(int64); {

@@ -16,9 +16,9 @@ WITH tables AS (
 ), described AS (
 	SELECT t.nspname AS schema, t.relname AS name, t.locked AS partial,
 		CASE t.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized_view' ELSE 'table' END AS type,
-		coalesce(leaves.rows, CASE WHEN t.relkind <> 'v' AND t.reltuples >= 0::float4 THEN t.reltuples END)::int8
+		coalesce(family.rows, CASE WHEN t.relkind <> 'v' AND t.reltuples >= 0::float4 THEN t.reltuples END)::int8
 			AS estimate,
-		leaves.partitions,
+		family.partitions, family.members AS sharesrowswith,
 		(SELECT description FROM pg_catalog.pg_description
 			WHERE objoid = t.oid AND classoid = 'pg_catalog.pg_class'::regclass::oid AND objsubid = 0) AS comment,
 
@@ -48,8 +48,7 @@ WITH tables AS (
 				CASE WHEN k.contype IN ('p', 'u') THEN {key_columns} END AS columns,
 				CASE WHEN k.contype = 'c' AND NOT t.locked THEN pg_catalog.pg_get_expr(k.conbin, t.oid, true) END
 					AS sql,
-				(SELECT description FROM pg_catalog.pg_description WHERE objoid = k.oid AND classoid = k.tableoid)
-					AS comment
+				pg_catalog.obj_description(k.oid, 'pg_constraint') AS comment
 			FROM pg_catalog.pg_constraint k WHERE k.conrelid = t.oid AND k.contype <> 'n' ORDER BY k.oid
 		) x) END AS declared,
 
@@ -57,8 +56,7 @@ WITH tables AS (
 			SELECT c.relname AS name, i.indisunique AS "unique", i.indisprimary AS implied,
 				c.amname AS method, c.amname <> 'btree' AS unordered, parts.columns, parts.descending,
 				CASE WHEN NOT t.locked THEN pg_catalog.pg_get_expr(i.indpred, t.oid, true) END AS predicate,
-				(SELECT description FROM pg_catalog.pg_description
-					WHERE objoid = i.indexrelid AND classoid = 'pg_catalog.pg_class'::regclass::oid) AS comment
+				pg_catalog.obj_description(i.indexrelid, 'pg_class') AS comment
 			FROM pg_catalog.pg_index i,
 				LATERAL (SELECT relname, (SELECT amname FROM pg_catalog.pg_am WHERE oid = relam)
 					FROM pg_catalog.pg_class WHERE oid = i.indexrelid OFFSET 0) c,
@@ -73,20 +71,12 @@ WITH tables AS (
 						CASE WHEN NOT t.locked THEN pg_catalog.pg_get_indexdef(i.indexrelid, n, true) END) AS part) p
 				) parts
 			WHERE i.indrelid = t.oid AND i.indisvalid ORDER BY 1
-		) x) END AS indexes,
-
-		CASE WHEN $3::bool AND (t.relhassubclass OR t.oid IN (SELECT inhrelid FROM pg_catalog.pg_inherits))
-			THEN {family} END AS sharesrowswith
+		) x) END AS indexes
 	FROM tables t, LATERAL (
-		WITH RECURSIVE tree(oid) AS (
-			SELECT t.oid WHERE t.relkind = 'p'
-			UNION ALL SELECT inhrelid FROM tree, LATERAL (
-				SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = tree.oid OFFSET 0) child)
-		SELECT pg_catalog.count(*) AS partitions,
-			pg_catalog.sum(reltuples::float8) FILTER (WHERE reltuples >= 0::float4) AS rows
-		FROM tree, LATERAL (SELECT reltuples FROM pg_catalog.pg_class
-			WHERE oid = tree.oid AND relkind IN ('r', 'f') OFFSET 0) leaf
-	) leaves
+		SELECT pg_catalog.json_agg(f) AS members, pg_catalog.count(*) FILTER (WHERE leaf) AS partitions,
+			pg_catalog.sum(f.reltuples::float8) FILTER (WHERE leaf AND f.reltuples >= 0::float4) AS rows
+		FROM {family} f WHERE t.relhassubclass OR EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = t.oid)
+	) family
 	ORDER BY 1, 2
 ), foreign_keys AS (
 	SELECT k.conname AS name,

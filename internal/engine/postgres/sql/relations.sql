@@ -22,7 +22,7 @@ SELECT n.nspname AS schema, t.relname AS name, pg_catalog.pg_table_is_visible(t.
 			LEFT JOIN pg_catalog.pg_attrdef d ON d.adrelid = t.oid AND d.adnum = a.attnum
 		WHERE a.attrelid = t.oid AND NOT a.attisdropped ORDER BY a.attnum
 	) x) AS columns,
-	{family} AS kin
+	(SELECT pg_catalog.json_agg(f) FROM {family} f) AS kin
 FROM pg_catalog.pg_class t JOIN pg_catalog.pg_namespace n ON n.oid = t.relnamespace
 WHERE t.relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 't')
 	AND (pg_catalog.lower(t.relname::text COLLATE "C") = ANY ($1::text[]) OR $2::bool AND t.relname !~ '^[ -~]*$')
