@@ -153,10 +153,9 @@ func testFailingSink(t *testing.T, h Harness) {
 		}
 		query := func(ctx context.Context, session *gate.Session) error {
 			_, err := session.Query(ctx, request, sink)
-			ended <- err
-			return nil
+			return err
 		}
-		go func() { _ = s.Gate.Do(t.Context(), gate.Call{Tool: "test"}, query) }()
+		go func() { ended <- s.Gate.Do(t.Context(), gate.Call{Tool: "test"}, query) }()
 		Eventually(t, "the call ended", func() bool { return len(ended) > 0 })
 		err := <-ended
 		if !fault.Is(err, fault.Output) || !strings.Contains(err.Error(), errSinkFull.Error()) || sink.rows != 3 {

@@ -188,7 +188,7 @@ func TestTooManyParameters(t *testing.T) {
 }
 
 func TestTerminatedQueryIsNotSentAgain(t *testing.T) {
-	url, _ := newDatabase(t, "postgres", "CREATE VIEW nap AS SELECT pg_sleep(60)")
+	url, _ := newDatabase(t, "postgres", "CREATE VIEW nap AS SELECT pg_sleep(60)::text")
 	s := enginetest.Start(t, Driver, url, func(_ *config.Config, c *config.Connection) { c.StatementTimeoutS = 10 })
 	s.WantRows("SELECT 1", "[[1]]")
 	var call sync.WaitGroup
