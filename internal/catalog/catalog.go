@@ -40,7 +40,7 @@ const (
 type Summary struct {
 	ID
 	Type        string
-	RowEstimate *int64 `json:"row_estimate"` // nil if unknown
+	RowEstimate *int64 // nil if unknown
 	Partitions  int
 	Comment     string
 }
@@ -49,9 +49,9 @@ type Summary struct {
 type Table struct {
 	Summary
 	Columns    []Column // in the table's order
-	PrimaryKey []string `json:"primary_key"`
-	Uniques    []Unique `json:"unique_constraints"`
-	Checks     []Check  `json:"check_constraints"`
+	PrimaryKey []string
+	Uniques    []Unique
+	Checks     []Check
 	Indexes    []Index
 	// Constraints has every named constraint, of any kind, for searching.
 	Constraints []Constraint
@@ -109,7 +109,7 @@ type Unique struct {
 // Check is a check constraint.
 type Check struct {
 	Name string
-	SQL  string `json:"sqltext"`
+	SQL  string
 }
 
 // Constraint is a constraint as a search finds it.
