@@ -38,16 +38,9 @@ func (db *database) warnOfWrites(ctx context.Context, c *connection) {
 	// The login has used some of ctx's time.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engine.ConnectTimeout)
 	defer cancel()
-	account, err := onlyRow(engine.Collect[engine.Account](func(sink engine.Sink) error {
-		return c.transact(ctx, batch{sql: accountQuery, result: oneResult(sink)})
-	}))
-	const remedy = "SQL Server has no read-only session, so use a least-privilege account; readgate grants prints one"
-	switch {
-	case err != nil:
-		db.settings.Log.Warn("could not tell whether this account can write. " + remedy)
-	case account.CanWrite || account.Superuser:
-		db.settings.Log.Warn("this account can write. " + remedy)
-	}
+	db.settings.WarnOfWrites(onlyRow(engine.Collect[engine.Account](func(sink engine.Sink) error {
+		return c.transact(ctx, batch{sql: accountQuery, sink: sink})
+	})))
 }
 
 // Grants gives VIEW DEFINITION for DDL and the policy, and SHOWPLAN for plans

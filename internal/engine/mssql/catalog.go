@@ -3,7 +3,6 @@ package mssql
 import (
 	"cmp"
 	"context"
-	"database/sql/driver"
 	_ "embed"
 	"slices"
 	"strings"
@@ -32,11 +31,7 @@ var errIncomplete = fault.New(fault.DB, "the catalog gave an incomplete answer")
 // query runs one of our own statements.
 func query[T any](ctx context.Context, db *database, sql string, args ...any) ([]T, error) {
 	return engine.Collect[T](func(sink engine.Sink) error {
-		b := batch{sql: sql, result: oneResult(sink)}
-		for i, arg := range args {
-			b.args = append(b.args, driver.NamedValue{Ordinal: i + 1, Value: arg})
-		}
-		return db.execute(ctx, b)
+		return db.execute(ctx, batch{sql: sql, args: engine.Positional(args), sink: sink})
 	})
 }
 
@@ -87,7 +82,7 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 	for _, schema := range home.Schemas {
 		snapshot.Schemas = append(snapshot.Schemas, schema.Name)
 	}
-	tables, err := db.structures(ctx, scope.Table, when(!scope.NamesOnly, detailFields))
+	tables, err := db.structures(ctx, scope.Table, engine.When(!scope.NamesOnly, detailFields))
 	for _, table := range tables {
 		snapshot.Tables = append(snapshot.Tables, table.neutral())
 	}

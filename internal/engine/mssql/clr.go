@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"readgate/internal/engine"
 )
 
 // The server sends hierarchyid, geometry and geography in the binary forms of
@@ -178,7 +180,7 @@ func (s *spatial) write(i, depth int, named bool) (text string, next int) {
 	if text = "(" + strings.Join(parts, ", ") + ")"; parts == nil {
 		text = "EMPTY"
 	}
-	return when(named, name+" ") + text, next
+	return engine.When(named, name+" ") + text, next
 }
 
 func (s *spatial) figuresOf(i int, rings bool) (texts []string) {
@@ -196,7 +198,7 @@ func (s *spatial) figuresOf(i int, rings bool) (texts []string) {
 			return nil
 		}
 		s.written = last
-		texts = append(texts, when(rings, "(")+strings.Join(s.points[first:last], ", ")+when(rings, ")"))
+		texts = append(texts, engine.When(rings, "(")+strings.Join(s.points[first:last], ", ")+engine.When(rings, ")"))
 	}
 	return texts
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"net"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	mssqldb "github.com/microsoft/go-mssqldb"
 
@@ -23,49 +21,18 @@ type session interface {
 	driver.SessionResetter
 }
 
-// connection is a session and its sockets. Closing those is the only way to
-// free the driver from a server that has stopped answering.
+// connection is a session and its sockets.
 type connection struct {
 	session
-	settings engine.Settings
-	alive    context.Context
-	sever    context.CancelFunc // closes the sockets
-
-	mu      sync.Mutex
-	sockets []*engine.MeteredConn // the driver may dial several addresses at once, and keeps one
+	wire *engine.Wire
 }
 
 var errRowTooLarge = engine.ErrRowTooLarge.
 	WithHint("Select a substring of the long value, or fewer rows in FOR XML or FOR JSON.")
 
-// DialContext implements the driver's Dialer.
-func (c *connection) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	socket, err := c.settings.Connect(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	context.AfterFunc(c.alive, socket.HangUp)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.sockets = append(c.sockets, socket)
-	return socket, nil
-}
-
-func (c *connection) dialled() []*engine.MeteredConn {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.sockets
-}
-
-func (c *connection) resetMeters() {
-	for _, socket := range c.dialled() {
-		socket.Reset()
-	}
-}
-
 // tunnel keeps the driver from resolving the host's name on this side.
 type tunnel struct {
-	*connection
+	*engine.Wire
 	host string
 }
 
@@ -73,19 +40,18 @@ type tunnel struct {
 func (t tunnel) HostName() string { return t.host }
 
 func (db *database) connect(ctx context.Context) (*connection, error) {
-	c := &connection{settings: db.settings}
-	c.alive, c.sever = context.WithCancel(context.Background())
-	var dialer mssqldb.Dialer = c
+	c := &connection{wire: &engine.Wire{Connect: db.settings.Connect}}
+	var dialer mssqldb.Dialer = c.wire
 	if db.settings.Dial != nil {
-		dialer = tunnel{c, db.config.Host}
+		dialer = tunnel{c.wire, db.config.Host}
 	}
-	spare := context.AfterFunc(ctx, c.sever) // the driver's handshake ignores its context
+	spare := context.AfterFunc(ctx, c.wire.Cut) // the driver's handshake ignores its context
 	conn, err := db.connector(db.config, dialer).Connect(ctx)
 	if !spare() {
 		err = context.DeadlineExceeded
 	}
 	if err != nil {
-		c.sever()
+		c.wire.Cut()
 		return nil, connectFailure(err)
 	}
 	c.session = conn.(session)
@@ -96,10 +62,10 @@ func (db *database) connect(ctx context.Context) (*connection, error) {
 // close lets the driver release its buffer only if it has stopped reading,
 // since it hands that buffer on to the next connection.
 func (c *connection) close() {
-	if c.alive.Err() == nil {
+	if !c.wire.IsCut() {
 		_ = c.Close() // the server rolls back what is open
 	}
-	c.sever()
+	c.wire.Cut()
 }
 
 // connectFailure quotes nothing from the server, which names the account.
@@ -114,10 +80,8 @@ func connectFailure(err error) error {
 	case has(18456, 18452, 18470, 18486, 18487, 18488):
 		return engine.LoginFailed()
 	case answered:
-		failure := fault.New(fault.DB, "no connection: the server refused the session with error %d", refusal.Number).
-			WithHint("Check the server's firewall and state, or try again shortly.").Because(fault.Unreachable, "")
-		failure.Native = strconv.Itoa(int(refusal.Number))
-		return failure
+		return fault.NoConnection(fmt.Sprintf("the server refused the session with error %d", refusal.Number),
+			"Check the server's firewall and state, or try again shortly.")
 	// The driver gives these as text only.
 	case strings.HasPrefix(err.Error(), "no instance matching"):
 		return engine.BadURL("SQL Server Browser does not tell the port of that instance")

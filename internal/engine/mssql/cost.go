@@ -2,7 +2,6 @@ package mssql
 
 import (
 	"context"
-	"database/sql/driver"
 	"encoding/xml"
 	"errors"
 	"io"
@@ -19,24 +18,15 @@ var errNoPlan = fault.New(fault.DB, "the server gave no plan, so max_rows_estima
 	WithHint("Tell the user: the account needs the SHOWPLAN permission.")
 
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
-	var plans strings.Builder
-	b := db.batchFor(read).unbound()
-	b.mode, b.result = "SHOWPLAN_XML", collect(&plans)
-	if err := db.execute(ctx, b); err != nil {
+	plans, err := engine.Collect[string](func(sink engine.Sink) error {
+		b := db.batchFor(read).unbound()
+		b.mode, b.sink = "SHOWPLAN_XML", sink
+		return db.execute(ctx, b)
+	})
+	if err != nil {
 		return 0, err
 	}
-	return rowsRead(plans.String())
-}
-
-// collect joins the text of a result's first column.
-func collect(into *strings.Builder) func([]engine.Column) func([]driver.Value) error {
-	return func([]engine.Column) func([]driver.Value) error {
-		return func(cells []driver.Value) error {
-			text, _ := cells[0].(string) // NULL adds nothing
-			into.WriteString(text)
-			return nil
-		}
-	}
+	return rowsRead(strings.Join(plans, ""))
 }
 
 // rowsRead sums over the operators of a showplan. The server has worked limits
@@ -75,12 +65,13 @@ func operatorReads(attributes []xml.Attr) float64 {
 	returned := figure["EstimateRows"]
 	read, known := figure["EstimatedRowsRead"]
 	size, onTable := figure["TableCardinality"]
+	runs := 1 + figure["EstimateRebinds"] + figure["EstimateRewinds"]
 	switch {
 	case known:
 	case onTable && strings.HasSuffix(operator, "Scan"):
 		read = size
 	case onTable, operator == "Table Spool", operator == "Table-valued function", strings.HasPrefix(operator, "Remote"):
-		return returned * (1 + figure["EstimateRebinds"] + figure["EstimateRewinds"])
+		return returned * runs
 	default:
 		return 0
 	}
@@ -88,5 +79,5 @@ func operatorReads(attributes []xml.Attr) float64 {
 	if unlimited := figure["EstimateRowsWithoutRowGoal"]; unlimited > returned {
 		read *= returned / unlimited
 	}
-	return max(read, returned) * (1 + figure["EstimateRebinds"] + figure["EstimateRewinds"])
+	return max(read, returned) * runs
 }

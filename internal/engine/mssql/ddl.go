@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 	"readgate/internal/fault"
 )
 
@@ -37,14 +38,12 @@ func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, err
 		slices.ContainsFunc(s.Checks, func(c check) bool { return c.Definition == "" }) {
 		return "", errNoDefinition
 	}
-	rest := strings.Join(slices.Concat(s.alterations(syntax.Qualify(table.Schema, table.Name)), s.comments(table)), "\n")
-	switch {
-	case !isView:
-		return strings.TrimSpace(s.createTable(syntax.Qualify(table.Schema, table.Name)) + "\n" + rest), nil
-	case rest == "":
-		return strings.TrimSpace(s.Definition), nil
+	name := syntax.Qualify(table.Schema, table.Name)
+	rest := strings.Join(slices.Concat(s.alterations(name), s.comments(table)), "\n")
+	if isView { // CREATE VIEW must be alone in its batch
+		return strings.TrimSpace(s.Definition) + engine.When(rest != "", "\nGO\n"+rest), nil
 	}
-	return strings.TrimSpace(s.Definition) + "\nGO\n" + rest, nil // CREATE VIEW must be alone in its batch
+	return strings.TrimSpace(s.createTable(name) + "\n" + rest), nil
 }
 
 func (s structure) createTable(name string) string {
@@ -58,7 +57,7 @@ func (s structure) createTable(name string) string {
 	}
 	for _, i := range s.Indexes {
 		if keys, _ := i.lists(); i.PrimaryKey || i.IsConstraint {
-			kind := when(i.PrimaryKey, "PRIMARY KEY") + when(i.IsConstraint, "UNIQUE")
+			kind := engine.When(i.PrimaryKey, "PRIMARY KEY") + engine.When(i.IsConstraint, "UNIQUE")
 			items = append(items, fmt.Sprintf("CONSTRAINT %s %s %s (%s)", syntax.Quote(i.Name), kind, strings.TrimSuffix(i.Method, " HASH"), keys))
 		}
 	}
@@ -72,38 +71,53 @@ func (s structure) createTable(name string) string {
 			action("DELETE", k.OnDelete), action("UPDATE", k.OnUpdate)))
 	}
 	return "CREATE TABLE " + name + " (\n    " + strings.Join(items, ",\n    ") + "\n)" +
-		when(s.History != "", " WITH (SYSTEM_VERSIONING = ON (HISTORY_TABLE = "+s.History+"))") + ";"
+		engine.When(s.History != "", " WITH (SYSTEM_VERSIONING = ON (HISTORY_TABLE = "+s.History+"))") + ";"
 }
 
 func (c column) declaration() string {
 	switch {
 	case c.Computed:
-		return "AS " + c.Expression + when(c.Persisted, " PERSISTED"+when(!c.Nullable, " NOT NULL"))
+		return "AS " + c.Expression + engine.When(c.Persisted, " PERSISTED"+engine.When(!c.Nullable, " NOT NULL"))
 	case c.ColumnSet:
 		return "xml COLUMN_SET FOR ALL_SPARSE_COLUMNS"
 	}
 	return c.spelling() +
-		when(c.XMLSchema != "", "("+when(c.XMLDocument, "DOCUMENT ")+c.XMLSchema+")") +
-		when(c.Collation != "" && c.TypeSchema == "", " COLLATE "+c.Collation) +
-		when(c.Sparse, " SPARSE") +
-		when(c.Seed != "", " "+c.identity()) +
-		when(c.Period == 1, " GENERATED ALWAYS AS ROW START") + when(c.Period == 2, " GENERATED ALWAYS AS ROW END") +
-		when(c.Hidden && (c.Period == 1 || c.Period == 2), " HIDDEN") +
-		when(!c.Nullable, " NOT") + " NULL" +
-		when(c.RowGUID, " ROWGUIDCOL") +
-		when(c.Default != "", when(!c.SystemNamedDefault, " CONSTRAINT "+syntax.Quote(c.DefaultName))+" DEFAULT "+c.Default)
+		engine.When(c.XMLSchema != "", "("+engine.When(c.XMLDocument, "DOCUMENT ")+c.XMLSchema+")") +
+		engine.When(c.Collation != "" && c.TypeSchema == "", " COLLATE "+c.Collation) +
+		engine.When(c.Sparse, " SPARSE") +
+		engine.When(c.Seed != "", " "+c.identity()) +
+		engine.When(
+			c.Period == 1,
+			" GENERATED ALWAYS AS ROW START",
+		) + engine.When(c.Period == 2, " GENERATED ALWAYS AS ROW END") +
+		engine.When(c.Hidden && (c.Period == 1 || c.Period == 2), " HIDDEN") +
+		engine.When(!c.Nullable, " NOT") + " NULL" +
+		engine.When(c.RowGUID, " ROWGUIDCOL") +
+		engine.When(
+			c.Default != "",
+			engine.When(!c.SystemNamedDefault, " CONSTRAINT "+syntax.Quote(c.DefaultName))+" DEFAULT "+c.Default,
+		)
 }
 
 // alterations returns the indexes, and switches off what is disabled.
 func (s structure) alterations(table string) (statements []string) {
 	for _, i := range s.Indexes {
 		keys, included := i.lists()
-		create := fmt.Sprintf("CREATE %s%s INDEX %s ON %s", when(i.Unique, "UNIQUE "), i.Method, syntax.Quote(i.Name), table)
-		filter := when(i.Predicate != "", " WHERE "+i.Predicate) + ";"
+		create := fmt.Sprintf(
+			"CREATE %s%s INDEX %s ON %s",
+			engine.When(i.Unique, "UNIQUE "),
+			i.Method,
+			syntax.Quote(i.Name),
+			table,
+		)
+		filter := engine.When(i.Predicate != "", " WHERE "+i.Predicate) + ";"
 		switch {
 		case i.PrimaryKey, i.IsConstraint:
 		case i.isTree():
-			statements = append(statements, create+" ("+keys+")"+when(included != "", " INCLUDE ("+included+")")+filter)
+			statements = append(
+				statements,
+				create+" ("+keys+")"+engine.When(included != "", " INCLUDE ("+included+")")+filter,
+			)
 		case i.Method == "CLUSTERED COLUMNSTORE":
 			statements = append(statements, create+";")
 		case i.Method == "NONCLUSTERED COLUMNSTORE":
@@ -133,9 +147,9 @@ func (s structure) alterations(table string) (statements []string) {
 func (i index) lists() (keys, included string) {
 	for _, c := range i.Columns {
 		if c.Included {
-			included += when(included != "", ", ") + syntax.Quote(c.Name)
+			included += engine.When(included != "", ", ") + syntax.Quote(c.Name)
 		} else {
-			keys += when(keys != "", ", ") + syntax.Quote(c.Name) + when(c.Descending, " DESC")
+			keys += engine.When(keys != "", ", ") + syntax.Quote(c.Name) + engine.When(c.Descending, " DESC")
 		}
 	}
 	return keys, included
@@ -156,22 +170,11 @@ func (s structure) comments(table catalog.Summary) (statements []string) {
 }
 
 func action(event, rule string) string {
-	return when(rule != "NO_ACTION", " ON "+event+" "+strings.ReplaceAll(rule, "_", " "))
+	return engine.When(rule != "NO_ACTION", " ON "+event+" "+strings.ReplaceAll(rule, "_", " "))
 }
 
 func quotedList(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = syntax.Quote(name)
-	}
-	return "(" + strings.Join(quoted, ", ") + ")"
+	return "(" + strings.Join(engine.Pluck(names, syntax.Quote), ", ") + ")"
 }
 
 func literal(text string) string { return "N" + syntax.Literal(text) }
-
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"readgate/internal/connstr"
+	"readgate/internal/engine"
 )
 
 func TestURLs(t *testing.T) {
@@ -25,8 +26,18 @@ func TestURLs(t *testing.T) {
 			t.Fatalf("%s: %v", text, err)
 		}
 		c, err := configFor(u)
-		got := fmt.Sprintf(`%s:%s@%s\%s:%d/%s encrypt=%d verify=%t%s`, c.User, c.Password, c.Host, c.Instance, c.Port, c.Database,
-			c.Encryption, c.TLSConfig != nil && !c.TLSConfig.InsecureSkipVerify, when(c.ReadOnlyIntent, " replica"))
+		got := fmt.Sprintf(
+			`%s:%s@%s\%s:%d/%s encrypt=%d verify=%t%s`,
+			c.User,
+			c.Password,
+			c.Host,
+			c.Instance,
+			c.Port,
+			c.Database,
+			c.Encryption,
+			c.TLSConfig != nil && !c.TLSConfig.InsecureSkipVerify,
+			engine.When(c.ReadOnlyIntent, " replica"),
+		)
 		if err != nil || got != want {
 			t.Errorf("%s\n got %s, %v\nwant %s", text, got, err, want)
 		}

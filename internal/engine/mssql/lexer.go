@@ -131,12 +131,7 @@ func decimalEnd(text string, at int) int {
 
 // span returns the end of the run of characters that starts at the offset.
 func span(text string, at int, within func(rune) bool) int {
-	for i, r := range text[at:] {
-		if !within(r) {
-			return at + i
-		}
-	}
-	return len(text)
+	return len(text) - len(strings.TrimLeftFunc(text[at:], within))
 }
 
 func isDigit(r rune) bool { return '0' <= r && r <= '9' }
@@ -152,20 +147,12 @@ func continuesWord(r rune) bool {
 // plain reports whether a name is printable ASCII, so that no collation can
 // equate it with a keyword or a system object that it does not spell.
 func plain(name string) bool {
-	for _, c := range []byte(name) {
-		if c < ' ' || c > '~' {
-			return false
-		}
-	}
-	return true
+	return !strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 // fold returns a name in lower case, without the differences that the server
 // may overlook: width, combining marks, the dot of an i, and trailing spaces.
 func fold(name string) string {
-	if plain(name) {
-		return strings.TrimRight(strings.ToLower(name), " ")
-	}
 	return strings.TrimRight(strings.Map(func(r rune) rune {
 		switch {
 		case r < utf8.RuneSelf:
@@ -227,16 +214,10 @@ func classify(lists map[wordClass]string) map[string]wordClass {
 
 // classOf returns identifier for whatever is not a bare word of ASCII.
 func classOf(token sqlscan.Token) wordClass {
-	var lower [32]byte
-	if token.Kind != sqlscan.Word || len(token.Text) < 2 || len(token.Text) > len(lower) {
+	if token.Kind != sqlscan.Word || !plain(token.Text) {
 		return identifier
 	}
-	for i, c := range []byte(token.Text) {
-		if lower[i] = c; 'A' <= c && c <= 'Z' {
-			lower[i] += 'a' - 'A'
-		}
-	}
-	return classes[string(lower[:len(token.Text)])]
+	return classes[strings.ToLower(token.Text)]
 }
 
 // isName reports whether the token can name a table, a column or an alias.

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"strings"
 
+	"readgate/internal/engine"
 	"readgate/internal/sqlscan"
 )
 
@@ -37,15 +38,8 @@ func (r reference) part(n int) string {
 
 // inSchema spells the object's name in the given schema of its database.
 func (r reference) inSchema(schema string) string {
-	name := syntax.Qualify(schema, r.part(0))
-	switch database := r.part(2); {
-	case database == "":
-		return name
-	case schema == "":
-		return syntax.Quote(database) + ".." + name
-	default:
-		return syntax.Quote(database) + "." + name
-	}
+	database := engine.When(r.part(2) != "", syntax.Quote(r.part(2))+"."+engine.When(schema == "", "."))
+	return database + syntax.Qualify(schema, r.part(0))
 }
 
 // clause is the state of the walk inside one pair of brackets.

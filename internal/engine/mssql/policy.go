@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"readgate/internal/engine"
 	"readgate/internal/guard"
 	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
@@ -200,7 +201,7 @@ func (r relationRow) relation() policy.Relation {
 		}
 	}
 	for _, c := range r.Columns {
-		if hasSet && (c.Sparse || c.ColumnSet) { // the set shows them all, so they are masked together
+		if slices.Contains(sparse, c.Name) { // the set shows them all, so they are masked together
 			c.Expression = quotedList(sparse)
 		}
 		relation.Columns = append(relation.Columns, policy.Column{Name: c.Name, Mask: c.mask(), Expression: c.Expression, Implicit: c.Hidden || c.Sparse && hasSet})
@@ -222,6 +223,15 @@ func (c column) mask() string {
 	if c.Collation == "" {
 		return "CAST(NULL AS " + strings.Replace(c.spelling(), "rowversion", "binary(8)", 1) + ")"
 	}
-	kind := when(strings.HasPrefix(c.TypeName, "n"), "n") + "varchar(" + when(c.Length < 0, "max") + when(c.Length >= 0, "3") + ")"
+	kind := engine.When(
+		strings.HasPrefix(c.TypeName, "n"),
+		"n",
+	) + "varchar(" + engine.When(
+		c.Length < 0,
+		"max",
+	) + engine.When(
+		c.Length >= 0,
+		"3",
+	) + ")"
 	return "CAST(" + syntax.Literal(policy.Mask) + " AS " + kind + ") COLLATE " + c.Collation
 }

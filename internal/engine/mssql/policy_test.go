@@ -51,7 +51,7 @@ func answerPolicy(_ context.Context, sql string, args []driver.NamedValue) ([]re
 		case strings.Contains(sql, "sys.schemas"):
 			rows = append(rows, `{"asked":`+string(asked)+`,"name":"`+name+`"}`)
 		case i%2 == 0:
-			rows = append(rows, `{"kind":"`+when(strings.Contains(name, "address_of"), "function")+`"}`)
+			rows = append(rows, `{"kind":"`+engine.When(strings.Contains(name, "address_of"), "function")+`"}`)
 		}
 	}
 	return catalogRows("[" + strings.Join(rows, ",") + "]"), nil

@@ -1,8 +1,10 @@
 package mssql
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,20 +117,14 @@ func numberType(digits string) string {
 	return fmt.Sprintf("decimal(%d, %d)", max(1, len(whole)+len(fraction)), len(fraction))
 }
 
+var declaredTypes = map[reflect.Kind]string{reflect.Int32: "int", reflect.Int64: "bigint", reflect.Bool: "bit"}
+
 // unbound declares the parameters as variables without values, because the
 // server returns no estimated plan for a call that has parameters.
 func (b batch) unbound() batch {
 	var declarations strings.Builder
 	for _, arg := range b.args {
-		kind := "nvarchar(4000)"
-		switch arg.Value.(type) {
-		case int32:
-			kind = "int"
-		case int64:
-			kind = "bigint"
-		case bool:
-			kind = "bit"
-		}
+		kind := cmp.Or(declaredTypes[reflect.ValueOf(arg.Value).Kind()], "nvarchar(4000)")
 		fmt.Fprintf(&declarations, "DECLARE @%s %s; ", arg.Name, kind)
 	}
 	b.sql, b.args = declarations.String()+b.sql, nil

@@ -25,34 +25,16 @@ import (
 type batch struct {
 	sql  string
 	args []driver.NamedValue
-	// mode, if set, is a SET option that is on for this batch alone.
+	// mode, if set, is a SET option that is on for this batch alone. Only then
+	// may there be several results, and sink is told the columns of each.
 	mode string
-	// result is told of each result set, and returns what takes its rows.
-	result func(columns []engine.Column) (row func(cells []driver.Value) error)
+	sink engine.Sink
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
 	b := db.batchFor(read)
-	b.result = oneResult(sink)
+	b.sink = sink
 	return db.execute(ctx, b)
-}
-
-// oneResult passes a batch's only result set to sink.
-func oneResult(sink engine.Sink) func([]engine.Column) func([]driver.Value) error {
-	results := 0
-	return func(columns []engine.Column) func([]driver.Value) error {
-		if results++; results > 1 {
-			return func([]driver.Value) error { return fault.New(fault.DB, "the statement gave a second result") }
-		}
-		sink.Columns(columns)
-		row := make([]value.Value, len(columns))
-		return func(cells []driver.Value) error {
-			for i, cell := range cells {
-				row[i] = decode(columns[i].Type, cell)
-			}
-			return sink.Row(row)
-		}
-	}
 }
 
 // planColumns are those of a plan's twenty that are worth their length.
@@ -64,41 +46,40 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 		b = b.unbound()
 		b.mode = "SHOWPLAN_ALL"
 	}
-	ownRows, headed := analyze, false // the read's own rows come before its profile
-	b.result = func(columns []engine.Column) func([]driver.Value) error {
-		var places []int
-		var kept []engine.Column
+	ownRows := analyze // the read's own rows come before its profile
+	var places []int
+	b.sink = engine.SinkFuncs{OnColumns: func(columns []engine.Column) {
+		places = nil
 		for _, name := range planColumns {
-			if i := slices.IndexFunc(columns, func(c engine.Column) bool { return c.Name == name }); i >= 0 && !ownRows {
-				places, kept = append(places, i), append(kept, columns[i])
+			if i := slices.IndexFunc(columns, func(c engine.Column) bool { return c.Name == name }); i >= 0 {
+				places = append(places, i)
 			}
 		}
-		if ownRows = false; kept == nil {
-			return discard(nil)
+		if ownRows {
+			places, ownRows = nil, false
+		} else if places != nil {
+			sink.Columns(pick(columns, places))
 		}
-		if !headed {
-			sink.Columns(kept)
-			headed = true
+	}, OnRow: func(row []value.Value) error {
+		if places == nil {
+			return nil
 		}
-		row := make([]value.Value, len(kept))
-		return func(cells []driver.Value) error {
-			for i, place := range places {
-				row[i] = decode(kept[i].Type, cells[place])
-			}
-			return sink.Row(row)
-		}
-	}
+		return sink.Row(pick(row, places))
+	}}
 	return db.execute(ctx, b)
 }
 
-func discard([]engine.Column) func([]driver.Value) error {
-	return func([]driver.Value) error { return nil }
+func pick[T any](items []T, places []int) (picked []T) {
+	for _, place := range places {
+		picked = append(picked, items[place])
+	}
+	return picked
 }
 
 func (db *database) execute(ctx context.Context, b batch) error {
 	return db.pool.Use(ctx, func(c *connection) (reusable bool, err error) {
 		err = c.transact(ctx, b)
-		return c.alive.Err() == nil, err
+		return !c.wire.IsCut(), err
 	})
 }
 
@@ -121,17 +102,23 @@ func (c *connection) transact(call context.Context, b batch) error {
 	// back after it. So the end of the call reaches it as a cancel.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(call))
 	defer cancel()
-	watcher := engine.Watch(call, engine.Interrupter{Cancel: func(context.Context) { cancel() }, HangUp: c.sever})
+	watcher := engine.Watch(call, engine.Interrupter{Cancel: func(context.Context) { cancel() }, HangUp: c.wire.Cut})
 	clean := false
 	defer func() {
 		watcher.End() // the driver waits for the server to confirm an attention, so none can come late
 		if !clean {
-			c.sever()
+			c.wire.Cut()
 		}
 	}()
 
 	deadline, _ := call.Deadline()
-	if err := c.begin(ctx, time.Until(deadline)); errors.Is(err, engine.ErrLost) {
+	lockWait := min(max(1, time.Until(deadline).Milliseconds()), math.MaxInt32)
+	// The next request then tells the server to drop all state of the session. It
+	// also finds out whether the connection was dropped while idle.
+	if c.ResetSession(ctx) != nil {
+		c.wire.Cut()
+	}
+	if err := c.command(ctx, fmt.Sprintf(begin, lockWait)); errors.Is(err, engine.ErrLost) {
 		return engine.NotSent(engine.Unreachable(io.EOF))
 	} else if err != nil {
 		return engine.NotSent(err)
@@ -142,30 +129,22 @@ func (c *connection) transact(call context.Context, b batch) error {
 		}
 	}
 	err := c.send(ctx, b)
+	unending := context.WithoutCancel(ctx) // the watcher cuts off a server that does not answer
 	// While SHOWPLAN is on, a rollback would be explained and not run.
-	clean = (b.mode == "" || c.command(c.alive, "SET "+b.mode+" OFF") == nil) && c.command(c.alive, rollback) == nil
+	clean = (b.mode == "" || c.command(unending, "SET "+b.mode+" OFF") == nil) && c.command(unending, rollback) == nil
 	return err
 }
 
-// begin also finds out whether the connection was dropped while idle.
-func (c *connection) begin(ctx context.Context, lockWait time.Duration) error {
-	// The next request then tells the server to drop all state of the session.
-	if err := c.ResetSession(ctx); err != nil {
-		return c.translate(ctx, err)
-	}
-	return c.command(ctx, fmt.Sprintf(begin, min(max(1, lockWait.Milliseconds()), math.MaxInt32)))
-}
-
 func (c *connection) command(ctx context.Context, sql string) error {
-	return c.send(ctx, batch{sql: sql, result: discard})
+	return c.send(ctx, batch{sql: sql})
 }
 
 // send runs b and reads its results. Closing them early stops the server.
 func (c *connection) send(ctx context.Context, b batch) error {
-	if c.alive.Err() != nil {
+	if c.wire.IsCut() {
 		return c.translate(ctx, io.EOF)
 	}
-	c.resetMeters()
+	c.wire.Reset()
 	// Without the space, the driver takes SELECT*FROM"t" for a procedure's name.
 	statement, err := c.PrepareContext(ctx, " "+b.sql)
 	if err != nil {
@@ -179,12 +158,15 @@ func (c *connection) send(ctx context.Context, b batch) error {
 	rows := answer.(resultSets)
 	defer func() {
 		if rows.Close() != nil {
-			c.sever()
+			c.wire.Cut()
 		}
 	}()
 	for {
-		if err := c.read(ctx, rows, b); err != nil || !rows.HasNextResultSet() {
+		if err := c.read(ctx, rows, b.sink); err != nil || !rows.HasNextResultSet() {
 			return err
+		}
+		if b.mode == "" {
+			return fault.New(fault.DB, "the statement gave a second result")
 		}
 		if err := rows.NextResultSet(); err != nil {
 			return c.translate(ctx, err)
@@ -203,12 +185,12 @@ type resultSets interface {
 const documentColumn = "_F52E2B61-18A1-11d1-B105-00805F49916B"
 
 // read passes on one result set.
-func (c *connection) read(ctx context.Context, rows resultSets, b batch) error {
+func (c *connection) read(ctx context.Context, rows resultSets, sink engine.Sink) error {
 	var columns []engine.Column
 	for i, name := range rows.Columns() {
 		columns = append(columns, engine.Column{Name: name, Type: strings.ToLower(rows.ColumnTypeDatabaseTypeName(i))})
 	}
-	if columns == nil {
+	if columns == nil || sink == nil {
 		return nil
 	}
 	format, inPieces := strings.CutSuffix(columns[0].Name, documentColumn)
@@ -216,14 +198,15 @@ func (c *connection) read(ctx context.Context, rows resultSets, b batch) error {
 		columns[0].Type = strings.ToLower(format)
 	}
 	var document strings.Builder
-	take, cells := b.result(columns), make([]driver.Value, len(columns))
+	sink.Columns(columns)
+	cells, row := make([]driver.Value, len(columns)), make([]value.Value, len(columns))
 	// The driver looks at its context only when it has to wait for a row.
 	for ctx.Err() == nil {
 		err := rows.Next(cells)
 		piece, isText := cells[0].(string)
 		switch ended := err == io.EOF; { //nolint:errorlint // a wrapped one is a dropped connection
 		case ended && document.Len() > 0:
-			return take([]driver.Value{document.String()})
+			return sink.Row([]value.Value{decode(columns[0].Type, document.String())})
 		case ended:
 			return nil
 		case err != nil:
@@ -231,8 +214,11 @@ func (c *connection) read(ctx context.Context, rows resultSets, b batch) error {
 		case inPieces && isText:
 			document.WriteString(piece)
 		default:
-			c.resetMeters()
-			if err := take(cells); err != nil {
+			c.wire.Reset()
+			for i, cell := range cells {
+				row[i] = decode(columns[i].Type, cell)
+			}
+			if err := sink.Row(row); err != nil {
 				return err
 			}
 		}
@@ -255,10 +241,10 @@ var (
 func (c *connection) translate(ctx context.Context, err error) error {
 	complaint, fromServer := errors.AsType[mssqldb.Error](err)
 	if !fromServer && !errors.Is(err, ctx.Err()) {
-		c.sever()
+		c.wire.Cut()
 	}
 	switch {
-	case slices.ContainsFunc(c.dialled(), (*engine.MeteredConn).Exceeded):
+	case c.wire.Exceeded():
 		return errRowTooLarge
 	case ctx.Err() != nil:
 		return engine.ErrTimedOut

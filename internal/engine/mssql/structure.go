@@ -1,10 +1,12 @@
 package mssql
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 )
 
 // structure is what the catalog has on a table or a view.
@@ -85,7 +87,9 @@ func (t dataType) spelling() string {
 	return fmt.Sprintf("%s(%d)", t.TypeName, length)
 }
 
-func (c column) identity() string { return "IDENTITY(" + c.Seed + "," + c.Increment + ")" }
+func (c column) identity() string {
+	return engine.When(c.Seed != "", "IDENTITY("+c.Seed+","+c.Increment+")")
+}
 
 func (i index) isTree() bool { return i.Method == "CLUSTERED" || i.Method == "NONCLUSTERED" }
 
@@ -95,10 +99,8 @@ func (s structure) neutral() catalog.Table {
 		described := catalog.Column{
 			Name: c.Name, Type: c.spelling(), Nullable: c.Nullable, Generated: c.Expression, Comment: c.Comment,
 		}
-		if c.Seed != "" {
-			described.Default = new(c.identity())
-		} else if c.Default != "" {
-			described.Default = new(c.Default)
+		if text := cmp.Or(c.identity(), c.Default); text != "" {
+			described.Default = &text
 		}
 		table.Columns = append(table.Columns, described)
 	}

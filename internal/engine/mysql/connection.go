@@ -6,7 +6,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"regexp"
 	"strconv"
@@ -19,6 +18,7 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/sqlscan"
+	"readgate/internal/value"
 )
 
 // server is what holds for every session of a database.
@@ -40,7 +40,7 @@ var harmlessModes = regexp.MustCompile(`^(STRICT_\w+|NO_ZERO_\w+|ERROR_FOR_DIVIS
 type connection struct {
 	driver.Conn
 	socket    *engine.MeteredConn
-	id        int64
+	id        uint64
 	variables map[string]string // as they were before any was pinned
 	names     string            // the SET item for the character set
 	unlocks   bool              // the server has RELEASE_ALL_LOCKS
@@ -104,17 +104,15 @@ func (db *database) dial(ctx context.Context) (*connection, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, c.socket.HangUp)()
-	variables, err := engine.Collect[struct{ VariableName, Value string }](func(sink engine.Sink) error {
-		return c.send(statement{sql: `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode',
-			'collation_database', 'transaction_read_only', 'max_execution_time', 'max_statement_time',
-			'hostname', 'port', 'server_id', 'server_uuid')`}, sink)
-	})
+	err = c.send(statement{sql: `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode',
+		'collation_database', 'transaction_read_only', 'max_execution_time', 'max_statement_time',
+		'hostname', 'port', 'server_id', 'server_uuid')`}, engine.SinkFuncs{OnRow: func(row []value.Value) error {
+		c.variables[row[0].Raw()] = row[1].Raw()
+		return nil
+	}})
 	if err != nil {
 		_ = c.Close()
 		return nil, err
-	}
-	for _, variable := range variables {
-		c.variables[variable.VariableName] = variable.Value
 	}
 	return c, nil
 }
@@ -136,15 +134,11 @@ func (db *database) setUp(c *connection) error {
 	if err := c.exec("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"); err != nil {
 		return err
 	}
-	ids, err := engine.Collect[int64](func(sink engine.Sink) error {
-		return c.send(statement{sql: "SELECT CONNECTION_ID()"}, sink)
-	})
-	if len(ids) == 0 {
-		return cmp.Or(err, io.ErrUnexpectedEOF)
-	}
-	c.id = ids[0]
 	c.unlocks = c.exec("DO RELEASE_ALL_LOCKS()") == nil
-	return nil
+	return c.send(statement{sql: "SELECT CONNECTION_ID()"}, engine.SinkFuncs{OnRow: func(row []value.Value) error {
+		_, err := fmt.Sscan(row[0].Raw(), &c.id)
+		return err
+	}})
 }
 
 // prepareSession readies the session for s, with a round trip only for what
@@ -264,5 +258,5 @@ func (db *database) kill(ctx context.Context, c *connection) {
 			return
 		}
 	}
-	_ = killer.exec("KILL QUERY " + strconv.FormatInt(c.id, 10)) // it fails if the session has ended
+	_ = killer.exec("KILL QUERY " + strconv.FormatUint(c.id, 10)) // it fails if the session has ended
 }

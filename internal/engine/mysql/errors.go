@@ -45,8 +45,11 @@ const (
 )
 
 var (
-	quotedName   = regexp.MustCompile(`'(.+?)'(?: |$)`)
-	functionName = regexp.MustCompile(`FUNCTION (?:[^.]*\.)?(.+?) does not exist`)
+	missingKind = map[uint16]fault.Cause{
+		unknownTable: fault.MissingTable, unknownSystemTable: fault.MissingTable, unknownColumn: fault.MissingColumn,
+		unknownFunction: fault.MissingFunction, unknownNearNative: fault.MissingFunction,
+	}
+	missingName = regexp.MustCompile(`FUNCTION (?:[^.]*\.)?(.+?) does not exist|'(.+?)'(?: |$)`)
 )
 
 // errorNumber returns 0 unless err is the server's complaint.
@@ -79,21 +82,11 @@ func translate(err error) error {
 		return fault.New(fault.DB, "the server's answer cannot be read: %v", err)
 	}
 	failure := &fault.Error{Code: fault.DB, Reason: complaint.Message, Native: strconv.Itoa(int(complaint.Number))}
-	missing := func(cause fault.Cause, pattern *regexp.Regexp) error {
-		if match := pattern.FindStringSubmatch(complaint.Message); match != nil {
-			return failure.Because(cause, match[1])
-		}
-		return failure
-	}
-	switch complaint.Number {
-	case mySQLTimeout, mariaDBTimeout:
+	if complaint.Number == mySQLTimeout || complaint.Number == mariaDBTimeout {
 		return failure.Because(fault.TimedOut, "")
-	case unknownTable, unknownSystemTable:
-		return missing(fault.MissingTable, quotedName)
-	case unknownColumn:
-		return missing(fault.MissingColumn, quotedName)
-	case unknownFunction, unknownNearNative:
-		return missing(fault.MissingFunction, functionName)
+	}
+	if name := missingName.FindStringSubmatch(complaint.Message); name != nil && missingKind[complaint.Number] != 0 {
+		return failure.Because(missingKind[complaint.Number], name[1]+name[2])
 	}
 	// Refusals of a privilege name the account and its host.
 	failure.Reason = accountName.ReplaceAllString(failure.Reason, "this account")

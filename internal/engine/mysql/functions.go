@@ -33,14 +33,11 @@ func callAt(tokens sqlscan.Tokens, i int, home string) call {
 
 // spelling writes the name so that the server resolves it as it would the call.
 func (c call) spelling() string {
-	spelling := c.name
+	name := c.name
 	if c.quoted {
-		spelling = plainSyntax.Quote(c.name)
+		name = plainSyntax.Quote(c.name)
 	}
-	if c.spaced {
-		spelling += " "
-	}
-	return spelling
+	return name + engine.When(c.spaced, " ")
 }
 
 var (
@@ -162,9 +159,7 @@ func (db *database) routines(ctx context.Context, c call) ([]routine, error) {
 		is_deterministic AS "deterministic", sql_mode AS mode, routine_definition AS body
 		FROM information_schema.routines
 		WHERE routine_type = 'FUNCTION' AND ` + loosely("routine_name") + " = " + plainSyntax.Literal(c.name)
-	if c.schema != "" {
-		sql += " AND " + loosely("routine_schema") + " = " + plainSyntax.Literal(c.schema)
-	}
+	sql += engine.When(c.schema != "", " AND "+loosely("routine_schema")+" = "+plainSyntax.Literal(c.schema))
 	return query[routine](ctx, db, sql)
 }
 

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -19,13 +20,8 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 			WithHint("Pass a list as one JSON parameter and read it with JSON_TABLE, or split the query.")
 	}
 	tokens := statement.Tokens
-	if err := db.checkForm(tokens); err != nil {
-		return err
-	}
-	if err := checkClauses(tokens); err != nil {
-		return err
-	}
-	if err := checkCatalogs(tokens, db.config.DBName); err != nil {
+	err := cmp.Or(db.checkForm(tokens), checkClauses(tokens), checkCatalogs(tokens, db.config.DBName))
+	if err != nil {
 		return err
 	}
 	return db.checkCalls(ctx, tokens, db.config.DBName, map[string]bool{})
@@ -187,7 +183,7 @@ func checkCatalogs(tokens sqlscan.Tokens, home string) error {
 // the schema home. Seen holds the stored functions that are judged already.
 func (db *database) checkCalls(ctx context.Context, tokens sqlscan.Tokens, home string, seen map[string]bool) error {
 	calls, err := db.foreignCalls(ctx, tokens, home, guard.Function)
-	if err != nil || len(calls) == 0 {
+	if err != nil {
 		return err
 	}
 	for _, call := range calls {

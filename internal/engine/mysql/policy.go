@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 	"readgate/internal/guard"
 	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
@@ -41,25 +42,26 @@ type sortedBy struct {
 
 func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
 	p := &protection{database: db, rules: rules}
-	engine := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers, NamesByText: true}
+	protector := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers, NamesByText: true}
 	if tokens := statement.Tokens; tokens[0].Is("SHOW") || described(tokens) != nil {
-		return statement.Text, p.checkListing(ctx, engine, statement)
+		return statement.Text, p.checkListing(ctx, protector, statement)
 	}
-	text, err := engine.Protect(ctx, statement, rules)
+	text, err := protector.Protect(ctx, statement, rules)
 	if err != nil || text == statement.Text {
 		return text, err
 	}
-	if text, err = wrapDocuments(statement.Syntax, text); err != nil {
-		return "", err
+	if len(p.sorted) > 0 && strings.Contains(text, "/*+") { // it would override IGNORE INDEX
+		return "", policy.Refuse("an optimizer hint cannot be used on a table that has an index on a masked column",
+			"Remove the hint.")
 	}
-	return p.ignoreSorted(statement.Syntax, text)
+	tokens, err := statement.Syntax.Scan(text)
+	return sqlscan.Apply(text, append(wrapDocuments(tokens), p.ignoreSorted(tokens)...)), err
 }
 
 // wrapDocuments puts COALESCE round a bare column that JSON_TABLE reads, since
 // MySQL rejects one that comes from a subquery.
-func wrapDocuments(syntax *sqlscan.Dialect, text string) (string, error) {
-	tokens, err := syntax.Scan(text)
-	for i := range slices.Backward(tokens) {
+func wrapDocuments(tokens sqlscan.Tokens) (edits []sqlscan.Edit) {
+	for i := range tokens {
 		if !tokens.Match(i, "JSON_TABLE", "(") {
 			continue
 		}
@@ -68,15 +70,18 @@ func wrapDocuments(syntax *sqlscan.Dialect, text string) (string, error) {
 			last += 2
 		}
 		if tokens.At(last).IsName() && tokens.At(last+1).Is(",") {
-			start, end := tokens[i+2].Start, tokens[last].End()
-			text = text[:start] + "COALESCE(" + text[start:end] + ")" + text[end:]
+			edits = append(
+				edits,
+				sqlscan.Insert(tokens[i+2].Start, "COALESCE("),
+				sqlscan.Insert(tokens[last].End(), ")"),
+			)
 		}
 	}
-	return text, err
+	return edits
 }
 
 // checkListing judges SHOW and DESCRIBE, in which no substitute can stand.
-func (p *protection) checkListing(ctx context.Context, engine policy.SQL, statement guard.Statement) error {
+func (p *protection) checkListing(ctx context.Context, protector policy.SQL, statement guard.Statement) error {
 	tokens, subject := statement.Tokens, "columns"
 	table := described(tokens)
 	if table == nil {
@@ -106,7 +111,7 @@ func (p *protection) checkListing(ctx context.Context, engine policy.SQL, statem
 	// A table may be described if it may be read.
 	var err error
 	if statement.Text, statement.Tokens, err = statement.Syntax.Statement("SELECT 1 FROM " + statement.Text[table[0].Start:table[len(table)-1].End()]); err == nil {
-		_, err = engine.Protect(ctx, statement, p.rules)
+		_, err = protector.Protect(ctx, statement, p.rules)
 	}
 	return err
 }
@@ -157,10 +162,7 @@ func (p *protection) screen(ctx context.Context, _ string, tokens sqlscan.Tokens
 // relations reads the catalog in at most five round trips, however many names
 // there are, and one more for each MERGE table. Most statements take two.
 func (p *protection) relations(ctx context.Context, names []string) ([]policy.Relation, error) {
-	literals := make([]string, len(names))
-	for i, name := range names {
-		literals[i] = plainSyntax.Literal(name)
-	}
+	literals := engine.Pluck(names, plainSyntax.Literal)
 	rows, err := query[struct {
 		tableID
 		TableType, Engine, Home string
@@ -312,17 +314,10 @@ func (c columnRow) mask() string {
 	return "NULL"
 }
 
-// ignoreSorted adds IGNORE INDEX to the substitutes in text. A secondary index
-// covers the primary key, so the server would happily scan it instead.
-func (p *protection) ignoreSorted(syntax *sqlscan.Dialect, text string) (string, error) {
-	if len(p.sorted) == 0 {
-		return text, nil
-	}
-	if strings.Contains(text, "/*+") { // it would override IGNORE INDEX
-		return "", policy.Refuse("an optimizer hint cannot be used on a table that has an index on a masked column", "Remove the hint.")
-	}
-	tokens, err := syntax.Scan(text)
-	for i := len(tokens) - 1; i > 0; i-- {
+// ignoreSorted adds IGNORE INDEX to the substitutes. A secondary index covers the
+// primary key, so the server would happily scan it instead.
+func (p *protection) ignoreSorted(tokens sqlscan.Tokens) (edits []sqlscan.Edit) {
+	for i := range tokens {
 		if !tokens[i].Is("FROM") || tokens[i].Depth == 0 {
 			continue
 		}
@@ -334,8 +329,8 @@ func (p *protection) ignoreSorted(syntax *sqlscan.Dialect, text string) (string,
 			return strings.EqualFold(s.Name, name) && (strings.EqualFold(s.Schema, schema) || schema == "" && s.Default)
 		}); at >= 0 {
 			end := tokens[i+slices.IndexFunc(tokens[i:], func(t sqlscan.Token) bool { return t.Depth < tokens[i].Depth })].Start
-			text = text[:end] + " IGNORE INDEX (" + strings.Join(p.sorted[at].indexes, ", ") + ")" + text[end:]
+			edits = append(edits, sqlscan.Insert(end, " IGNORE INDEX ("+strings.Join(p.sorted[at].indexes, ", ")+")"))
 		}
 	}
-	return text, err
+	return edits
 }

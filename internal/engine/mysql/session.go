@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -58,7 +59,8 @@ func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) 
 			s.sql = s.sql[:count.Start] + strconv.Itoa(s.maxRows) + s.sql[count.End():]
 		}
 	} else if tokens[0].Is("SHOW") && shown(tokens) == "create table" {
-		sink = loginsBlanked{sink}
+		// The second column may hold the password for a remote table.
+		sink = edited(sink, 1, func(ddl string) value.Value { return value.Text(withoutLogins(ddl)) })
 	}
 	return db.execute(ctx, s, sink)
 }
@@ -81,31 +83,22 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 		return fault.New(fault.InvalidInput, "only a query has a plan").WithHint("Pass a SELECT, or run this statement with the query tool.")
 	}
 	prefix := "EXPLAIN FORMAT=TREE "
-	switch mariaDB := db.server.Load().mariaDB; {
-	case mariaDB && analyze:
-		prefix, sink = "ANALYZE FORMAT=JSON ", jsonPlan{sink}
-	case mariaDB:
-		prefix, sink = "EXPLAIN FORMAT=JSON ", jsonPlan{sink}
-	case analyze:
+	if analyze {
 		prefix = "EXPLAIN ANALYZE "
+	}
+	if db.server.Load().mariaDB {
+		prefix = cmp.Or(engine.When(analyze, "ANALYZE"), "EXPLAIN") + " FORMAT=JSON "
+		sink = edited(sink, 0, func(plan string) value.Value { return value.JSON([]byte(plan)) })
 	}
 	return db.execute(ctx, db.statementOf(read, prefix+read.Statement().Text), sink)
 }
 
-// jsonPlan embeds a plan that arrives as text.
-type jsonPlan struct{ engine.Sink }
-
-func (p jsonPlan) Row(row []value.Value) error {
-	return p.Sink.Row([]value.Value{value.JSON([]byte(row[0].String()))})
-}
-
-// loginsBlanked takes the result of SHOW CREATE TABLE, whose second column may
-// hold the password for a remote table.
-type loginsBlanked struct{ engine.Sink }
-
-func (b loginsBlanked) Row(row []value.Value) error {
-	row[1] = value.Text(withoutLogins(row[1].Raw()))
-	return b.Sink.Row(row)
+// edited changes the text of one column on its way to sink.
+func edited(sink engine.Sink, column int, edit func(string) value.Value) engine.Sink {
+	return engine.SinkFuncs{OnColumns: sink.Columns, OnRow: func(row []value.Value) error {
+		row[column] = edit(row[column].Raw())
+		return sink.Row(row)
+	}}
 }
 
 // execute runs a statement on a pooled connection.
@@ -116,33 +109,19 @@ func (db *database) execute(ctx context.Context, s statement, sink engine.Sink) 
 			c.socket.HangUp()
 			db.kill(ctx, c)
 		}})
-		rows := &watchedSink{Sink: sink, watcher: watcher}
 		defer func() {
 			reusable = !watcher.End() && reusable && !s.setsVariables
 			if reusable && !s.lookUp {
-				c.resetAsync(s.query && (err == nil || rows.err != nil))
+				c.resetAsync(s.query && (err == nil || errors.Is(err, engine.ErrEnough)))
 			}
 		}()
-		return c.run(ctx, s, rows)
+		return c.run(ctx, s, sink, watcher)
 	})
 }
 
-// watchedSink notes a sink's error, and has the watcher stop the query then.
-type watchedSink struct {
-	engine.Sink
-	watcher *engine.Watcher
-	err     error
-}
-
-func (w *watchedSink) Row(row []value.Value) error {
-	w.err = w.Sink.Row(row)
-	if w.err != nil {
-		w.watcher.Drain()
-	}
-	return w.err
-}
-
-func (c *connection) run(ctx context.Context, s statement, rows *watchedSink) (reusable bool, err error) {
+func (c *connection) run(
+	ctx context.Context, s statement, sink engine.Sink, watcher *engine.Watcher,
+) (reusable bool, err error) {
 	deadline, _ := ctx.Deadline()
 	if err := c.prepareSession(s, deadline); ctx.Err() != nil {
 		return false, engine.ErrTimedOut
@@ -150,14 +129,20 @@ func (c *connection) run(ctx context.Context, s statement, rows *watchedSink) (r
 		return false, engine.NotSent(translate(err))
 	}
 	start := time.Now()
-	err = c.send(s, rows)
+	var sinkErr error
+	err = c.send(s, engine.SinkFuncs{OnColumns: sink.Columns, OnRow: func(row []value.Value) error {
+		if sinkErr = sink.Row(row); sinkErr != nil {
+			watcher.Drain()
+		}
+		return sinkErr
+	}})
 	intact := c.Conn.(driver.Validator).IsValid()
 	switch {
 	case ctx.Err() != nil, time.Since(start) >= c.pinned.timeout:
 		// Some statements answer a timeout with a result, such as a part of a plan.
 		err = engine.ErrTimedOut
-	case rows.err != nil:
-		return intact, rows.err
+	case sinkErr != nil:
+		return intact, sinkErr
 	case c.socket.Exceeded():
 		err = engine.ErrRowTooLarge
 	default:
@@ -165,7 +150,7 @@ func (c *connection) run(ctx context.Context, s statement, rows *watchedSink) (r
 		return intact && !errors.Is(err, engine.ErrLost), err
 	}
 	if !intact {
-		rows.watcher.Abort()
+		watcher.Abort()
 	}
 	return intact, err
 }
@@ -184,11 +169,7 @@ func (c *connection) send(s statement, sink engine.Sink) error {
 				return fault.New(fault.InvalidInput, "the statement has %d placeholders, and params has %d values", prepared.NumInput(), len(s.args)).
 					WithHint(`Write :name in the SQL and pass params as {"name": value}.`)
 			}
-			args := make([]driver.NamedValue, len(s.args))
-			for i, arg := range s.args {
-				args[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
-			}
-			rows, err := prepared.(driver.StmtQueryContext).QueryContext(ctx, args)
+			rows, err := prepared.(driver.StmtQueryContext).QueryContext(ctx, engine.Positional(s.args))
 			if err != nil {
 				return err
 			}

@@ -37,23 +37,27 @@ func decode(typeName string, cell driver.Value) value.Value {
 	case float64:
 		return value.Float(cell, 64)
 	case []byte:
-		switch typeName {
-		case "decimal":
-			return value.Decimal(unpadded(string(cell)))
-		case "json":
-			return value.JSON(cell)
-		case "vector":
-			return vector(cell)
-		// A BIT is not made a number: for some expressions of that type the
-		// server sends digits in place of bits, and does not say which.
-		case "bit", "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "geometry":
-			return value.Binary(cell)
-		}
+		return decodeBytes(typeName, cell)
 	}
-	if typeName == "bigint unsigned" {
-		return value.IntText(text(cell))
+	return value.IntText(fmt.Sprint(cell)) // a uint64
+}
+
+func decodeBytes(typeName string, cell []byte) value.Value {
+	switch typeName {
+	case "bigint unsigned":
+		return value.IntText(string(cell))
+	case "decimal":
+		return value.Decimal(unpadded(string(cell)))
+	case "json":
+		return value.JSON(cell)
+	case "vector":
+		return vector(cell)
+	// A BIT is not made a number: for some expressions of that type the
+	// server sends digits in place of bits, and does not say which.
+	case "bit", "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "geometry":
+		return value.Binary(cell)
 	}
-	return value.Text(text(cell))
+	return value.Text(string(cell))
 }
 
 // unpadded drops the zeros that ZEROFILL puts before a number.
@@ -73,17 +77,6 @@ func vector(data []byte) value.Value {
 		items[i] = value.Float(float64(math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))), 32)
 	}
 	return value.Array(items)
-}
-
-// text returns a cell as the server would print it; NULL is empty.
-func text(cell driver.Value) string {
-	switch cell := cell.(type) {
-	case nil:
-		return ""
-	case []byte:
-		return string(cell)
-	}
-	return fmt.Sprint(cell)
 }
 
 // integer reads the number that text starts with, or 0. It is a float so that

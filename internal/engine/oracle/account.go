@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -22,10 +23,9 @@ func (db *database) Account(ctx context.Context) (account engine.Account, err er
 func (c *connection) account(ctx context.Context) (engine.Account, error) {
 	const reading = `'READ ANY TABLE', 'SELECT ANY TABLE', 'SELECT ANY DICTIONARY', 'FLASHBACK ANY TABLE'`
 	const writing = `privilege IN ('INSERT', 'UPDATE', 'DELETE', 'ALTER') AND table_schema IN (` + userSchemas + `)`
-	rows, err := selectOn[struct {
-		Version, User                          string
-		TLS, Superuser, CanWrite, ReachesFiles bool
-	}](ctx, c, `SELECT (SELECT MAX(TRIM(product) || ' ' || version) FROM sys.product_component_version WHERE product LIKE 'Oracle%'), USER,
+	rows, err := selectOn[engine.Account](ctx, c, `SELECT
+		(SELECT MAX(TRIM(product) || ' ' || version) FROM sys.product_component_version WHERE product LIKE 'Oracle%'),
+		USER, NULL AS embedded,
 		DECODE(LOWER(SYS_CONTEXT('USERENV', 'NETWORK_PROTOCOL')), 'tcps', 'Y'),
 		CASE WHEN EXISTS (SELECT 1 FROM sys.session_privs WHERE privilege IN ('GRANT ANY PRIVILEGE', 'GRANT ANY ROLE', 'ALTER USER', 'ALTER SYSTEM')) THEN 'Y' END,
 		CASE WHEN EXISTS (SELECT 1 FROM sys.session_privs WHERE privilege NOT IN ('CREATE SESSION', 'ALTER SESSION', 'RESTRICTED SESSION',
@@ -36,36 +36,17 @@ func (c *connection) account(ctx context.Context) (engine.Account, error) {
 		CASE WHEN EXISTS (SELECT 1 FROM sys.session_privs WHERE privilege IN ('CREATE ANY DIRECTORY', 'CREATE EXTERNAL JOB', 'CREATE LIBRARY', 'CREATE ANY LIBRARY'))
 			OR EXISTS (SELECT 1 FROM sys.all_tab_privs WHERE type = 'DIRECTORY' AND grantee <> 'PUBLIC') THEN 'Y' END
 		FROM sys.dual`)
-	if err != nil {
-		return engine.Account{}, err
-	}
 	if len(rows) == 0 {
-		return engine.Account{}, fault.New(fault.DB, "the server did not describe the account")
+		return engine.Account{}, cmp.Or[error](err, fault.New(fault.DB, "the server did not describe the account"))
 	}
-	row := rows[0]
 	// Release 23 added privileges on a whole schema, and this view of them.
-	onSchemas, err := selectOn[struct{ Privilege string }](ctx, c, `SELECT privilege FROM sys.session_schema_privs WHERE privilege NOT IN (`+reading+`)`)
-	if err != nil && !isCode(err, noSuchTable) {
-		return engine.Account{}, err
+	onSchemas, err := selectOn[string](ctx, c,
+		`SELECT privilege FROM sys.session_schema_privs WHERE privilege NOT IN (`+reading+`)`)
+	if isCode(err, noSuchTable) {
+		err = nil
 	}
-	row.CanWrite = row.CanWrite || len(onSchemas) > 0
-	return engine.Account{
-		Version: row.Version, User: row.User, TLS: row.TLS, Superuser: row.Superuser, CanWrite: row.CanWrite, ReachesFiles: row.ReachesFiles,
-	}, nil
-}
-
-// warnOnce tells the operator of an account that has more than it needs.
-func (db *database) warnOnce(ctx context.Context, c *connection) {
-	const fix = "readgate grants prints the statements for a least-privilege account"
-	if db.warned.Swap(true) {
-		return
-	}
-	switch account, err := c.account(ctx); {
-	case err != nil:
-		db.settings.Log.Warn("could not tell whether this Oracle account can write; a least-privilege account is required", "fix", fix)
-	case account.CanWrite:
-		db.settings.Log.Warn("this Oracle account can write; a least-privilege account is required", "fix", fix)
-	}
+	rows[0].CanWrite = rows[0].CanWrite || len(onSchemas) > 0
+	return rows[0], err
 }
 
 // Grants gives READ, which unlike SELECT cannot lock rows.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 )
 
 // Dictionary views are named with their schema, so that no table can stand in
@@ -27,11 +28,11 @@ const (
 
 // Databases returns the one that the service leads to.
 func (db *database) Databases(ctx context.Context) ([]string, error) {
-	return db.list(ctx, `SELECT SYS_CONTEXT('USERENV', 'CON_NAME') FROM sys.dual`)
+	return query[string](ctx, db, `SELECT SYS_CONTEXT('USERENV', 'CON_NAME') FROM sys.dual`)
 }
 
 func (db *database) Functions(ctx context.Context) ([]string, error) {
-	return db.list(ctx, `SELECT DISTINCT NVL(procedure_name, object_name) FROM sys.all_procedures
+	return query[string](ctx, db, `SELECT DISTINCT NVL(procedure_name, object_name) FROM sys.all_procedures
 		WHERE owner = 'SYS' AND object_name = 'STANDARD' AND procedure_name IS NOT NULL
 		OR owner = `+currentSchema+` AND object_type = 'FUNCTION' ORDER BY 1`)
 }
@@ -48,7 +49,7 @@ type tableRow struct {
 }
 
 func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
-	home, err := db.list(ctx, `SELECT `+currentSchema+` FROM sys.dual`)
+	home, err := query[string](ctx, db, `SELECT `+currentSchema+` FROM sys.dual`)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +58,7 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 		return nil, err
 	}
 	var b catalog.Builder
-	schemas := append(pluck(tables, func(t tableRow) string { return t.Schema }), home...)
+	schemas := append(engine.Pluck(tables, func(t tableRow) string { return t.Schema }), home...)
 	b.DefaultSchema, b.Schemas = strings.Join(home, ""), slices.Compact(slices.Sorted(slices.Values(schemas)))
 	for _, t := range tables {
 		b.Add(catalog.Summary{

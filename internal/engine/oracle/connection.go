@@ -5,11 +5,9 @@ import (
 	"crypto/tls"
 	"database/sql/driver"
 	"errors"
-	"net"
 	"reflect"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 	_ "time/tzdata" // the server names zones that the host may lack
 
@@ -36,7 +34,7 @@ type client interface {
 	Prefetch(rows int)
 }
 
-type loginFunc func(source string, dialer *wire, config *tls.Config) (client, error)
+type loginFunc func(source string, dialer *engine.Wire, config *tls.Config) (client, error)
 
 // oraClient reaches two parts of the driver that it does not export. By itself
 // it watches a context only until the first rows arrive, so a later fetch could
@@ -59,7 +57,7 @@ func unexported[T any](conn *goora.Connection, name string) *T {
 	return (*T)(field.UnsafePointer())
 }
 
-func login(source string, dialer *wire, config *tls.Config) (client, error) {
+func login(source string, dialer *engine.Wire, config *tls.Config) (client, error) {
 	conn, err := goora.NewConnection(source, nil)
 	if err != nil {
 		return nil, err
@@ -73,54 +71,9 @@ func login(source string, dialer *wire, config *tls.Config) (client, error) {
 	return c, nil
 }
 
-// wire dials for one connection and keeps hold of its socket, to count what
-// arrives and to cut off a server that does not answer.
-type wire struct {
-	dial   func(address string) (*engine.MeteredConn, error)
-	socket atomic.Pointer[engine.MeteredConn] // nil until the driver has dialled
-	isCut  atomic.Bool
-}
-
-// DialContext is called again when the listener redirects.
-func (w *wire) DialContext(_ context.Context, _, address string) (net.Conn, error) {
-	socket, err := w.dial(address)
-	if err != nil {
-		return nil, err
-	}
-	w.socket.Store(socket)
-	if w.isCut.Load() {
-		socket.HangUp()
-	}
-	return socket, nil
-}
-
-func (w *wire) cut() {
-	w.isCut.Store(true)
-	if socket := w.socket.Load(); socket != nil {
-		socket.HangUp()
-	}
-}
-
-func (w *wire) resetMeter() {
-	if socket := w.socket.Load(); socket != nil {
-		socket.Reset()
-	}
-}
-
-// exceeded reports a fetch that was too large. The driver holds one whole, LOBs included.
-func (w *wire) exceeded() bool {
-	socket := w.socket.Load()
-	return socket != nil && socket.Exceeded()
-}
-
-func (w *wire) quiet() bool {
-	socket := w.socket.Load()
-	return socket == nil || socket.Quiet()
-}
-
 type connection struct {
 	client
-	wire      *wire
+	wire      *engine.Wire
 	charset   converters.IStringConverter // the database's
 	zone      *time.Location              // the database's, or nil if its name is unknown here
 	idleSince time.Time
@@ -136,7 +89,6 @@ func (db *database) connect(ctx context.Context) (c *connection, err error) {
 	}
 	switch refusal, answered := errors.AsType[*network.OracleError](err); {
 	case err == nil:
-		c.idleSince = time.Now()
 		return c, nil
 	case ctx.Err() != nil:
 		return nil, engine.Unreachable(ctx.Err())
@@ -149,15 +101,18 @@ func (db *database) connect(ctx context.Context) (c *connection, err error) {
 	case isCode(err, unknownSchema):
 		return nil, engine.BadURL("the default schema does not exist")
 	default: // its text may hold the address
-		return nil, fault.New(fault.DB, "no connection: the server answered %s", native(refusal)).
-			WithHint("Check the connection's URL, or try again shortly.").Because(fault.Unreachable, "")
+		return nil, fault.NoConnection("the server answered "+native(refusal),
+			"Check the connection's URL, or try again shortly.")
 	}
 }
 
 func (db *database) connectTo(ctx context.Context, source string) (*connection, error) {
-	dial := func(address string) (*engine.MeteredConn, error) { return db.settings.Connect(ctx, "tcp", address) }
-	c := &connection{wire: &wire{dial: dial}}
-	stop := context.AfterFunc(ctx, c.wire.cut)
+	// The driver's own context has no end.
+	dial := func(_ context.Context, _, address string) (*engine.MeteredConn, error) {
+		return db.settings.Connect(ctx, "tcp", address)
+	}
+	c := &connection{wire: &engine.Wire{Connect: dial}, idleSince: time.Now()}
+	stop := context.AfterFunc(ctx, c.wire.Cut)
 	err := c.call(func() (err error) {
 		c.client, err = db.login(source, c.wire, db.tls)
 		return err
@@ -169,7 +124,7 @@ func (db *database) connectTo(ctx context.Context, source string) (*connection, 
 		err = ctx.Err()
 	}
 	if err != nil {
-		c.wire.cut()
+		c.wire.Cut()
 		return nil, err
 	}
 	return c, nil
@@ -232,7 +187,7 @@ func (c *connection) call(work func() error) (err error) {
 }
 
 func (c *connection) close() {
-	defer c.wire.cut()
-	defer time.AfterFunc(engine.CancelGrace, c.wire.cut).Stop()
+	defer c.wire.Cut()
+	defer time.AfterFunc(engine.CancelGrace, c.wire.Cut).Stop()
 	_ = c.call(c.Close) // the server rolls back a session that just ends
 }

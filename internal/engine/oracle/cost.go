@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,51 +20,45 @@ import (
 // temporary and private to the session, so a schema's own is never written to.
 const explainPlan = `EXPLAIN PLAN SET STATEMENT_ID = 'readgate' INTO sys.plan_table$ FOR `
 
-// withPlan lets work read the plan of read, and rolls its rows back. A read-only
+// readPlan runs sql on the plan of read, and rolls the plan's rows back. A read-only
 // transaction would refuse them, but EXPLAIN PLAN does not run the statement.
-func (db *database) withPlan(ctx context.Context, read guard.Read, work func(c *connection) error) error {
-	return db.transact(ctx, func(c *connection) error {
-		if err := c.send(read, explainPlan, func(sql string, args []any) error { return c.exec(ctx, sql, args...) }); err != nil {
-			return err
+func readPlan[T any](ctx context.Context, db *database, read guard.Read, sql string) (rows []T, err error) {
+	err = db.transact(ctx, func(c *connection) error {
+		err := c.send(read, explainPlan, func(sql string, args []any) error { return c.exec(ctx, sql, args...) })
+		if err == nil {
+			rows, err = selectOn[T](ctx, c, sql)
 		}
-		return work(c)
+		return err
 	})
+	return rows, err
 }
 
 // Explain adds totals with analyze. Figures for each step would need the right
 // to read every session's statements.
 func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
-	var lines []struct{ Text string }
-	if err := db.withPlan(ctx, read, func(c *connection) (err error) {
-		lines, err = selectOn[struct{ Text string }](ctx, c,
-			`SELECT plan_table_output FROM TABLE(sys.dbms_xplan.display('SYS.PLAN_TABLE$', 'readgate', 'TYPICAL'))`)
-		return err
-	}); err != nil {
+	lines, err := readPlan[string](ctx, db, read,
+		`SELECT plan_table_output FROM TABLE(sys.dbms_xplan.display('SYS.PLAN_TABLE$', 'readgate', 'TYPICAL'))`)
+	if err != nil {
 		return err
 	}
 	if analyze {
-		start, counted := time.Now(), counter{most: read.MaxRows()}
-		if err := db.run(ctx, read, &counted); err != nil && !errors.Is(err, engine.ErrEnough) {
+		start, rows := time.Now(), 0
+		err := db.run(ctx, read, engine.SinkFuncs{OnRow: func([]value.Value) error {
+			if rows++; rows >= read.MaxRows() {
+				return engine.ErrEnough
+			}
+			return nil
+		}})
+		if err != nil && !errors.Is(err, engine.ErrEnough) {
 			return err
 		}
-		lines = append(lines, struct{ Text string }{fmt.Sprintf("Actual: %d rows fetched in %d ms", counted.rows, time.Since(start).Milliseconds())})
+		lines = append(lines, fmt.Sprintf("Actual: %d rows fetched in %d ms", rows, time.Since(start).Milliseconds()))
 	}
 	sink.Columns([]engine.Column{{Name: "PLAN_TABLE_OUTPUT", Type: "VARCHAR2"}})
 	for _, line := range lines {
-		if err := sink.Row([]value.Value{value.Text(line.Text)}); err != nil {
+		if err := sink.Row([]value.Value{value.Text(line)}); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-type counter struct{ rows, most int }
-
-func (*counter) Columns([]engine.Column) {}
-
-func (c *counter) Row([]value.Value) error {
-	if c.rows++; c.rows >= c.most {
-		return engine.ErrEnough
 	}
 	return nil
 }
@@ -79,13 +74,17 @@ type step struct {
 	First, Last      string // partitions, by number where the plan knows it
 }
 
+var errNoPlan = fault.New(fault.DB, "the server gave no plan, so max_rows_estimate cannot be applied")
+
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
 	if _, wrapped := explained(read.Statement().Tokens); wrapped {
 		return 0, nil
 	}
-	var steps []step
-	if err := db.withPlan(ctx, read, func(c *connection) (err error) {
-		steps, err = selectOn[step](ctx, c, `SELECT p.id, NVL(p.parent_id, -1), p.operation, p.options, p.cardinality,
+	steps, err := readPlan[step](
+		ctx,
+		db,
+		read,
+		`SELECT p.id, NVL(p.parent_id, -1), p.operation, p.options, p.cardinality,
 			NVL2(p.filter_predicates, 'Y', 'N'),
 			CASE WHEN p.operation = 'INDEX'
 				THEN (SELECT num_rows FROM sys.all_indexes WHERE owner = p.object_owner AND index_name = p.object_name)
@@ -93,12 +92,8 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 			(SELECT COUNT(*) FROM sys.all_tab_partitions WHERE table_owner = p.object_owner AND table_name = p.object_name),
 			p.partition_start, p.partition_stop
 			FROM sys.plan_table$ p WHERE p.statement_id = 'readgate' ORDER BY p.id`)
-		return err
-	}); err != nil {
-		return 0, err
-	}
 	if len(steps) == 0 {
-		return 0, fault.New(fault.DB, "the server gave no plan, so max_rows_estimate cannot be applied")
+		return 0, cmp.Or[error](err, errNoPlan)
 	}
 	tree := plan{}
 	for _, s := range steps[1:] {

@@ -3,10 +3,12 @@ package oracle
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 	"readgate/internal/fault"
 )
 
@@ -20,13 +22,11 @@ func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, err
 	if len(s.columns) == 0 {
 		return "", fault.New(fault.DB, "no such table: %s", table.Name).Because(fault.MissingTable, table.Name)
 	}
-	name, subject := syntax.Qualify(table.Schema, table.Name), "TABLE"
-	var create string
+	name, subject, write := syntax.Qualify(table.Schema, table.Name), "TABLE", db.createView
 	if table.Type == catalog.TypeTable {
-		create, err = db.createTable(ctx, table, s)
-	} else {
-		create, err = db.createView(ctx, table, s)
+		write = db.createTable
 	}
+	create, err := write(ctx, table, s)
 	if err != nil {
 		return "", err
 	}
@@ -57,8 +57,8 @@ func (db *database) createView(ctx context.Context, view catalog.Summary, s stru
 	if view.Type == catalog.TypeMaterializedView {
 		kind, source = "MATERIALIZED VIEW", `SELECT query FROM sys.all_mviews WHERE owner = :1 AND mview_name = :2`
 	}
-	text, err := db.list(ctx, source, view.Schema, view.Name)
-	columns := quoteAll(pluck(s.columns, func(c tableColumn) string { return c.Name }))
+	text, err := query[string](ctx, db, source, view.Schema, view.Name)
+	columns := quoteAll(engine.Pluck(s.columns, func(c tableColumn) string { return c.Name }))
 	return fmt.Sprintf("CREATE %s %s (%s) AS\n%s", kind, syntax.Qualify(view.Schema, view.Name), columns, closed(strings.Join(text, ""))), err
 }
 
@@ -85,7 +85,13 @@ func (db *database) createTable(ctx context.Context, table catalog.Summary, s st
 	for _, trait := range traits {
 		switch {
 		case trait.Elaborate:
-			text, err := db.list(ctx, `SELECT sys.dbms_metadata.get_ddl('TABLE', :1, :2) FROM sys.dual`, table.Name, table.Schema)
+			text, err := query[string](
+				ctx,
+				db,
+				`SELECT sys.dbms_metadata.get_ddl('TABLE', :1, :2) FROM sys.dual`,
+				table.Name,
+				table.Schema,
+			)
 			if err == nil || fault.From(err).Native == "" {
 				return strings.TrimSpace(strings.Join(text, "")), err
 			}
@@ -98,7 +104,7 @@ func (db *database) createTable(ctx context.Context, table catalog.Summary, s st
 			end = " ORGANIZATION INDEX"
 		}
 	}
-	lines := pluck(s.columns, tableColumn.definition)
+	lines := engine.Pluck(s.columns, tableColumn.definition)
 	for _, constraint := range s.constraints {
 		// A foreign key has no target if the account cannot see that.
 		if first := constraint[0]; slices.Contains([]string{"P", "U", "C"}, first.Kind) || first.ToTable != "" {
@@ -109,28 +115,40 @@ func (db *database) createTable(ctx context.Context, table catalog.Summary, s st
 }
 
 // sequenceOption finds the parts of IDENTITY_OPTIONS that carry a number.
-var sequenceOption = lazily(`(START WITH|INCREMENT BY|MAX_VALUE|MIN_VALUE): (-?\d+)`)
+var sequenceOption = regexp.MustCompile(`(START WITH|INCREMENT BY|MAX_VALUE|MIN_VALUE): (-?\d+)`)
 
 func (c tableColumn) definition() string {
-	text := syntax.Quote(c.Name) + " " + c.Type + when(c.Invisible, " INVISIBLE")
+	text := syntax.Quote(c.Name) + " " + c.Type + engine.When(c.Invisible, " INVISIBLE")
 	switch expression := closed(c.Default); {
 	case c.Virtual:
 		text += " GENERATED ALWAYS AS (" + expression + ") VIRTUAL"
 	case c.Identity != "":
-		options := pluck(sequenceOption().FindAllStringSubmatch(c.IdentityOptions, -1), func(match []string) string {
-			return strings.ReplaceAll(match[1], "_", "") + " " + match[2]
-		})
-		text += " GENERATED " + c.Identity + when(c.OnNull, " ON NULL") + " AS IDENTITY (" + strings.Join(options, " ") +
-			when(strings.Contains(c.IdentityOptions, "CYCLE_FLAG: Y"), " CYCLE") + ")"
+		options := engine.Pluck(
+			sequenceOption.FindAllStringSubmatch(c.IdentityOptions, -1),
+			func(match []string) string {
+				return strings.ReplaceAll(match[1], "_", "") + " " + match[2]
+			},
+		)
+		text += " GENERATED " + c.Identity + engine.When(
+			c.OnNull,
+			" ON NULL",
+		) + " AS IDENTITY (" + strings.Join(
+			options,
+			" ",
+		) +
+			engine.When(
+				strings.Contains(c.IdentityOptions, "CYCLE_FLAG: Y"),
+				" CYCLE",
+			) + ")"
 	case expression != "":
-		text += " DEFAULT " + when(c.OnNull, "ON NULL ") + expression
+		text += " DEFAULT " + engine.When(c.OnNull, "ON NULL ") + expression
 	}
-	return text + when(!c.Nullable, " NOT NULL")
+	return text + engine.When(!c.Nullable, " NOT NULL")
 }
 
 func constraintDefinition(columns []constraintColumn) string {
 	first, list := columns[0], " ("+quoteAll(columnNames(columns))+")"
-	text := when(first.Named, "CONSTRAINT "+syntax.Quote(first.Name)+" ")
+	text := engine.When(first.Named, "CONSTRAINT "+syntax.Quote(first.Name)+" ")
 	switch first.Kind {
 	case "P":
 		text += "PRIMARY KEY" + list
@@ -139,34 +157,48 @@ func constraintDefinition(columns []constraintColumn) string {
 	case "C":
 		text += "CHECK (" + closed(first.Condition) + ")"
 	default:
-		targets := quoteAll(pluck(columns, func(c constraintColumn) string { return c.ToColumn }))
+		targets := quoteAll(engine.Pluck(columns, func(c constraintColumn) string { return c.ToColumn }))
 		text += "FOREIGN KEY" + list + " REFERENCES " + syntax.Qualify(first.ToSchema, first.ToTable) + " (" + targets + ")" +
-			when(first.OnDelete != "NO ACTION", " ON DELETE "+first.OnDelete)
+			engine.When(first.OnDelete != "NO ACTION", " ON DELETE "+first.OnDelete)
 	}
-	return text + when(first.Deferrable, " DEFERRABLE") + when(first.Deferred, " INITIALLY DEFERRED") +
-		when(!first.Enabled, " DISABLE") + when(first.Enabled && !first.Validated, " ENABLE NOVALIDATE")
+	return text + engine.When(first.Deferrable, " DEFERRABLE") + engine.When(first.Deferred, " INITIALLY DEFERRED") +
+		engine.When(!first.Enabled, " DISABLE") + engine.When(first.Enabled && !first.Validated, " ENABLE NOVALIDATE")
 }
 
 func createIndex(table string, columns []indexColumn) string {
 	first := columns[0]
-	keys := pluck(columns, func(c indexColumn) string {
+	keys := engine.Pluck(columns, func(c indexColumn) string {
 		key, isColumn := c.key()
 		if isColumn {
 			key = syntax.Quote(key)
 		}
-		return key + when(c.Descending, " DESC")
+		return key + engine.When(c.Descending, " DESC")
 	})
-	return "CREATE " + when(first.Unique, "UNIQUE ") + when(strings.HasSuffix(first.Method, "BITMAP"), "BITMAP ") +
-		"INDEX " + syntax.Qualify(first.Schema, first.Name) + " ON " + table + " (" + strings.Join(keys, ", ") + ")" +
-		when(strings.HasSuffix(first.Method, "/REV"), " REVERSE") + when(first.IndexType != "", " INDEXTYPE IS "+first.IndexType) +
-		when(first.Parameters != "", " PARAMETERS ("+syntax.Literal(first.Parameters)+")")
+	return "CREATE " + engine.When(
+		first.Unique,
+		"UNIQUE ",
+	) + engine.When(
+		strings.HasSuffix(first.Method, "BITMAP"),
+		"BITMAP ",
+	) +
+		"INDEX " + syntax.Qualify(
+		first.Schema,
+		first.Name,
+	) + " ON " + table + " (" + strings.Join(
+		keys,
+		", ",
+	) + ")" +
+		engine.When(
+			strings.HasSuffix(first.Method, "/REV"),
+			" REVERSE",
+		) + engine.When(
+		first.IndexType != "",
+		" INDEXTYPE IS "+first.IndexType,
+	) +
+		engine.When(
+			first.Parameters != "",
+			" PARAMETERS ("+syntax.Literal(first.Parameters)+")",
+		)
 }
 
-func quoteAll(names []string) string { return strings.Join(pluck(names, syntax.Quote), ", ") }
-
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
+func quoteAll(names []string) string { return strings.Join(engine.Pluck(names, syntax.Quote), ", ") }

@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +29,7 @@ func selectOn[T any](ctx context.Context, c *connection, sql string, args ...any
 	return engine.Collect[T](func(sink engine.Sink) error {
 		return c.query(ctx, sql, args, dictionaryPrefetch, func(rows driver.Rows) error {
 			fields := make([]engine.Column, len(rows.Columns()))
-			for i := range fields {
+			for i := 0; i < len(fields) && reflect.TypeFor[T]().Kind() == reflect.Struct; i++ {
 				fields[i].Name = reflect.TypeFor[T]().Field(i).Name
 			}
 			sink.Columns(fields)
@@ -40,7 +41,7 @@ func selectOn[T any](ctx context.Context, c *connection, sql string, args ...any
 						row[i] = value.Text(fmt.Sprint(cell))
 					}
 				}
-				c.wire.resetMeter()
+				c.wire.Reset()
 				return sink.Row(row)
 			})
 		})
@@ -51,21 +52,21 @@ func selectOn[T any](ctx context.Context, c *connection, sql string, args ...any
 var sqlFiles embed.FS
 
 var (
-	commentLine = lazily(`(?m)^--.*\n`)
-	scopeMark   = lazily(`\{scope \S+ \S+\}`)
+	commentLine = regexp.MustCompile(`(?m)^--.*\n`)
+	scopeMark   = regexp.MustCompile(`\{scope \S+ \S+\}`)
 )
 
 // sqlFile drops a file's comments, since the driver looks for SELECT at the start.
 func sqlFile(name string) string {
 	text, _ := sqlFiles.ReadFile("sql/" + name + ".sql") // it is embedded
-	return commentLine().ReplaceAllString(string(text), "")
+	return commentLine.ReplaceAllString(string(text), "")
 }
 
 // queryFile runs a file of the folder sql. A mark {scope OWNER NAME} there tests
 // those two columns for the table, or with the zero ID for any table of a user.
 func queryFile[T any](ctx context.Context, db *database, name string, table catalog.ID) ([]T, error) {
 	var args []any
-	sql := scopeMark().ReplaceAllStringFunc(sqlFile(name), func(mark string) string {
+	sql := scopeMark.ReplaceAllStringFunc(sqlFile(name), func(mark string) string {
 		columns := strings.Fields(strings.Trim(mark, "{}"))[1:]
 		if table == (catalog.ID{}) {
 			return columns[0] + " IN ({user_schemas})"
@@ -104,13 +105,6 @@ func queryIn[T any](ctx context.Context, db *database, sql string, names []strin
 	return items, nil
 }
 
-// list returns the one column of a query.
-func (db *database) list(ctx context.Context, sql string, args ...any) ([]string, error) {
-	type row struct{ Text string }
-	rows, err := query[row](ctx, db, sql, args...)
-	return pluck(rows, func(r row) string { return r.Text }), err
-}
-
 // runs splits items wherever the key changes.
 func runs[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 	start := 0
@@ -120,12 +114,4 @@ func runs[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 		}
 	}
 	return groups
-}
-
-func pluck[T any](items []T, field func(T) string) []string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = field(item)
-	}
-	return texts
 }

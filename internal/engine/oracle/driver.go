@@ -62,7 +62,7 @@ func open(settings engine.Settings) (engine.DB, error) {
 	}
 	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
 		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
-		Alive: func(_ context.Context, c *connection) bool { return c.wire.quiet() },
+		Alive: func(_ context.Context, c *connection) bool { return c.wire.Quiet() },
 	})
 	return db, err
 }

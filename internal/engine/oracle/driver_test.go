@@ -47,13 +47,22 @@ func TestURLs(t *testing.T) {
 	} {
 		u := settingsOf(t, text).URL
 		sources, _, err := sourcesOf(u)
-		got := pluck(sources, func(source string) string {
+		got := engine.Pluck(sources, func(source string) string {
 			c, err := configurations.ParseConfig(source)
 			if err != nil || c.UserID != "ro" || c.Password != u.Password || c.DBAPrivilege != 0 || c.TraceFilePath != "" || c.Location != "UTC" {
 				t.Fatalf("%s: %+v, %v", text, c, err)
 			}
-			hosts := pluck(c.Servers, func(s configurations.ServerAddr) string { return s.NetworkAddr() })
-			return c.Protocol + " " + strings.Join(hosts, " ") + when(c.SID != "", " sid "+c.SID) + when(c.ServiceName != "", " service "+c.ServiceName)
+			hosts := engine.Pluck(c.Servers, func(s configurations.ServerAddr) string { return s.NetworkAddr() })
+			return c.Protocol + " " + strings.Join(
+				hosts,
+				" ",
+			) + engine.When(
+				c.SID != "",
+				" sid "+c.SID,
+			) + engine.When(
+				c.ServiceName != "",
+				" service "+c.ServiceName,
+			)
 		})
 		if strings.Join(got, ", ") != want || err != nil {
 			t.Errorf("%s: %q, %v", text, got, err)
@@ -147,7 +156,9 @@ func TestConnecting(t *testing.T) {
 func TestLoginFailures(t *testing.T) {
 	for code, want := range map[int]string{wrongPassword: "the server refused the login", 12516: "the server answered ORA-12516"} {
 		db := enginetest.Open(t, Driver, recordedURL)
-		db.(*database).login = func(string, *wire, *tls.Config) (client, error) { return nil, oraError(code, "at db.invalid") }
+		db.(*database).login = func(string, *engine.Wire, *tls.Config) (client, error) {
+			return nil, oraError(code, "at db.invalid")
+		}
 		if _, err := db.Databases(t.Context()); err == nil || err.Error() != "db_error: no connection: "+want {
 			t.Errorf("ORA-%05d gave %v", code, err)
 		}

@@ -51,7 +51,7 @@ func (c *connection) failure(ctx context.Context, err error) error {
 	refusal, answered := errors.AsType[*network.OracleError](err)
 	_, worded := errors.AsType[*fault.Error](err)
 	switch {
-	case err != nil && c.wire.exceeded():
+	case err != nil && c.wire.Exceeded():
 		return errFetchTooLarge
 	case err == nil, worded:
 		return err
@@ -79,16 +79,15 @@ func (c *connection) beforeStatement(ctx context.Context, err error) error {
 func complaint(refusal *network.OracleError) *fault.Error {
 	message, _, _ := strings.Cut(refusal.ErrMsg, "\nHelp: ")
 	known := fault.New(fault.DB, "%s", cmp.Or(strings.TrimSpace(message), native(refusal)))
-	known.Native = native(refusal)
-	switch refusal.ErrCode {
-	case definitionChanged:
-		known.Hint = "The table was made or altered a moment ago. Try again in a few seconds."
-	case commitInCode:
-		known.Hint = "A function behind this query writes, which is not allowed. Read the tables without it."
-	case viewNotExplained:
-		known.Hint = "A plan or a cost estimate needs the right to read a view's own tables. Query tables, or use the catalog tools."
-	}
+	known.Native, known.Hint = native(refusal), hints[refusal.ErrCode]
 	return known
+}
+
+var hints = map[int]string{
+	definitionChanged: "The table was made or altered a moment ago. Try again in a few seconds.",
+	commitInCode:      "A function behind this query writes, which is not allowed. Read the tables without it.",
+	viewNotExplained: "A plan or a cost estimate needs the right to read a view's own tables. " +
+		"Query tables, or use the catalog tools.",
 }
 
 // locate adds the name of what is missing to the server's complaint about sql.

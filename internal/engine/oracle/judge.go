@@ -3,6 +3,7 @@ package oracle
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -73,10 +74,7 @@ func (db *database) judgeText(statement guard.Statement) ([]dotted, error) {
 			return nil, guard.Nested(tokens[i+1].Text)
 		}
 	}
-	if err := mustSelect(tokens); err != nil {
-		return nil, err
-	}
-	if err := checkClauses(tokens); err != nil {
+	if err := cmp.Or(mustSelect(tokens), checkClauses(tokens)); err != nil {
 		return nil, err
 	}
 	names := namesIn(tokens)
@@ -226,7 +224,7 @@ func isHarmlessMember(pkg, member string, call dotted) bool {
 }
 
 // plainWords matches a name, an id or a format, in quotes.
-var plainWords = lazily(`^'[\w ,+-]*'$`)
+var plainWords = regexp.MustCompile(`^'[\w ,+-]*'$`)
 
 // takesPlainWords holds for at most three literals with nothing but words in
 // them. DBMS_XPLAN builds SQL from its arguments: the first may name a table, and
@@ -241,7 +239,7 @@ func takesPlainWords(call sqlscan.Tokens) bool {
 		case token.Is(")"):
 			return true
 		case token.Kind == sqlscan.Number, token.Is("NULL"):
-		case !plainWords().MatchString(token.Text), isFirst && strings.ContainsAny(token.Text, " ,"):
+		case !plainWords.MatchString(token.Text), isFirst && strings.ContainsAny(token.Text, " ,"):
 			return false
 		}
 		if !call.At(i + 1).Is(",") {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"readgate/internal/config"
+	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
@@ -47,11 +48,20 @@ func TestRedact(t *testing.T) {
 }
 
 func entry(owner, name, kind string) []driver.Value {
-	return row(owner, name, kind, when(strings.HasSuffix(owner, "SYS"), "Y"), when(owner == "APP", "Y"), nil, nil, nil)
+	return row(
+		owner,
+		name,
+		kind,
+		engine.When(strings.HasSuffix(owner, "SYS"), "Y"),
+		engine.When(owner == "APP", "Y"),
+		nil,
+		nil,
+		nil,
+	)
 }
 
 func synonym(owner, name, toOwner, toName, link string) []driver.Value {
-	return row(owner, name, "SYNONYM", "N", when(owner == "APP", "Y"), toOwner, toName, link)
+	return row(owner, name, "SYNONYM", "N", engine.When(owner == "APP", "Y"), toOwner, toName, link)
 }
 
 var storedCode = [][]driver.Value{

@@ -3,9 +3,11 @@ package oracle
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
+	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/policy"
@@ -24,7 +26,7 @@ var (
 	// asks a text index, which may cover other columns than the one it is on.
 	roundabout = sqlscan.Words(`DEREF MAKE_REF GRAPH_TABLE CONTAINERS SHARDS CUBE_TABLE HIERARCHIES CONTAINS CATSEARCH MATCHES JSON_TEXTCONTAINS`)
 
-	indexHint = lazily(`(?is)(?:/\*|--)\+.*index`)
+	indexHint = regexp.MustCompile(`(?is)(?:/\*|--)\+.*index`)
 )
 
 // protection is the state of one call of Protect.
@@ -37,7 +39,7 @@ type protection struct {
 func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
 	p := protection{db, statement, rules}
 	text, err := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers}.Protect(ctx, statement, rules)
-	if err == nil && text != statement.Text && indexHint().MatchString(statement.Text) {
+	if err == nil && text != statement.Text && indexHint.MatchString(statement.Text) {
 		return "", policy.Refuse("an index hint could order the rows by a masked column", "Remove the hint.")
 	}
 	return text, err
@@ -85,7 +87,7 @@ func (p protection) screen(ctx context.Context, text string, tokens sqlscan.Toke
 }
 
 func (p protection) relations(ctx context.Context, names []string) ([]policy.Relation, error) {
-	capitals := pluck(names, strings.ToUpper)
+	capitals := engine.Pluck(names, strings.ToUpper)
 	objects, err := queryIn[object](ctx, p.db, everyObject+` WHERE kind IN ('TABLE', 'VIEW', 'SYNONYM') AND (UPPER(name) IN (?) OR `+beyondASCII+`)`, capitals)
 	if err != nil {
 		return nil, err
@@ -95,7 +97,12 @@ func (p protection) relations(ctx context.Context, names []string) ([]policy.Rel
 		return slices.Contains(names, strings.ToLower(o.Name)) || slices.Contains(capitals, strings.ToUpper(o.Name))
 	})
 	synonyms := filter(objects, func(o object) bool { return o.Kind == "SYNONYM" })
-	targets, err := queryIn[object](ctx, p.db, everyObject+` WHERE name IN (?)`, pluck(synonyms, func(o object) string { return o.ToName }))
+	targets, err := queryIn[object](
+		ctx,
+		p.db,
+		everyObject+` WHERE name IN (?)`,
+		engine.Pluck(synonyms, func(o object) string { return o.ToName }),
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +159,15 @@ func (p protection) detail(ctx context.Context, relations []policy.Relation, nam
 	}
 	for _, c := range columns {
 		with(c.Schema, c.Table, func(r *policy.Relation) {
-			r.Columns = append(r.Columns, policy.Column{Name: c.Name, Mask: maskOf(c.Type), Expression: when(c.Virtual, c.Default), Implicit: c.Invisible})
+			r.Columns = append(
+				r.Columns,
+				policy.Column{
+					Name:       c.Name,
+					Mask:       maskOf(c.Type),
+					Expression: engine.When(c.Virtual, c.Default),
+					Implicit:   c.Invisible,
+				},
+			)
 			if strings.HasPrefix(c.Type, "REF ") { // a dot follows it into another table
 				r.Class = policy.Opaque
 			}

@@ -107,7 +107,7 @@ func (r *recorder) want(t *testing.T, calls ...string) {
 func newRecorder() *recorder {
 	r := &recorder{}
 	r.on("NLS_CHARSET_ID", row("873", "+00:00"))
-	r.on("session_privs", row("Oracle Database 19.0.0.0.0", "APP", nil, nil, nil, nil))
+	r.on("session_privs", row("Oracle Database 19.0.0.0.0", "APP", nil, nil, nil, nil, nil))
 	r.on("SELECT "+currentSchema, row("APP"))
 	return r
 }
@@ -117,7 +117,7 @@ func (r *recorder) driver() engine.Driver {
 	recording.Open = func(settings engine.Settings) (engine.DB, error) {
 		db, err := open(settings)
 		if err == nil {
-			db.(*database).login = func(_ string, w *wire, _ *tls.Config) (client, error) {
+			db.(*database).login = func(_ string, w *engine.Wire, _ *tls.Config) (client, error) {
 				r.note("login")
 				return &recorded{recorder: r, wire: w, broke: make(chan struct{})}, nil
 			}
@@ -138,7 +138,7 @@ func (r *recorder) serve(t *testing.T, adjust ...func(*config.Config, *config.Co
 
 type recorded struct {
 	*recorder
-	wire     *wire
+	wire     *engine.Wire
 	broke    chan struct{}
 	prefetch int
 	killed   error // what the session is told at its next call
@@ -158,7 +158,7 @@ func (c *recorded) answer(sql string, args []driver.NamedValue) (*table, error) 
 	c.mu.Unlock()
 	for _, s := range scripts {
 		if strings.Contains(sql, s.text) {
-			return s.answer(c, pluck(args, func(arg driver.NamedValue) string { return fmt.Sprint(arg.Value) }))
+			return s.answer(c, engine.Pluck(args, func(arg driver.NamedValue) string { return fmt.Sprint(arg.Value) }))
 		}
 	}
 	return rowsOf(), nil

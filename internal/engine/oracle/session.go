@@ -30,7 +30,7 @@ func (db *database) use(ctx context.Context, work func(c *connection) error) err
 	return db.pool.Use(ctx, func(c *connection) (reusable bool, err error) {
 		watcher := engine.Watch(ctx, engine.Interrupter{
 			Cancel: func(context.Context) { _ = c.Break() }, // if it fails, the hang-up follows
-			HangUp: c.wire.cut,
+			HangUp: c.wire.Cut,
 		})
 		defer func() {
 			reusable = !watcher.End() && !c.broken && !c.spent
@@ -42,7 +42,9 @@ func (db *database) use(ctx context.Context, work func(c *connection) error) err
 				return false, c.beforeStatement(ctx, err)
 			}
 		}
-		db.warnOnce(ctx, c)
+		if !db.warned.Swap(true) {
+			db.settings.WarnOfWrites(c.account(ctx))
+		}
 		return false, c.failure(ctx, work(c))
 	})
 }
@@ -76,9 +78,8 @@ func (db *database) run(ctx context.Context, read guard.Read, sink engine.Sink) 
 			return c.beforeStatement(ctx, err)
 		}
 		return c.send(read, "", func(sql string, args []any) error {
-			// The driver takes 25 to mean that it should choose.
 			prefetch := min(read.MaxRows(), maxPrefetch)
-			if prefetch == 25 {
+			if prefetch == 25 { // which tells the driver to choose
 				prefetch++
 			}
 			return c.query(ctx, sql, args, prefetch, func(rows driver.Rows) error { return c.stream(ctx, rows, sink) })
@@ -151,22 +152,14 @@ func isParseError(err error) bool {
 	return answered && (refusal.ErrCode/100 == 9 || isCode(err, 1445, 1446, 2287, 3047, 3048, 3049, 22902))
 }
 
-func bind(args []any) []driver.NamedValue {
-	bound := make([]driver.NamedValue, len(args))
-	for i, arg := range args {
-		bound[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
-	}
-	return bound
-}
-
 // exec, like query, keeps ctx from the driver, since the watcher has it.
 func (c *connection) exec(ctx context.Context, sql string, args ...any) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c.wire.resetMeter()
+	c.wire.Reset()
 	return c.call(func() error {
-		_, err := c.ExecContext(context.Background(), sql, bind(args))
+		_, err := c.ExecContext(context.Background(), sql, engine.Positional(args))
 		return err
 	})
 }
@@ -176,10 +169,10 @@ func (c *connection) query(ctx context.Context, sql string, args []any, prefetch
 		return err
 	}
 	var rows driver.Rows
-	c.wire.resetMeter()
+	c.wire.Reset()
 	c.Prefetch(prefetch)
 	if err := c.call(func() (err error) {
-		rows, err = c.QueryContext(context.Background(), sql, bind(args))
+		rows, err = c.QueryContext(context.Background(), sql, engine.Positional(args))
 		return err
 	}); err != nil {
 		return err
@@ -225,7 +218,7 @@ func (c *connection) stream(ctx context.Context, rows driver.Rows, sink engine.S
 		if err := c.convert(ctx, columns, cells, values); err != nil {
 			return err
 		}
-		c.wire.resetMeter()
+		c.wire.Reset()
 		return sink.Row(values)
 	}))
 }

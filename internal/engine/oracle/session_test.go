@@ -182,9 +182,11 @@ func TestCancelDuringFetch(t *testing.T) {
 }
 
 // plug puts a pipe on the wire, and returns both ends.
-func plug(w *wire) (near, far net.Conn) {
+func plug(w *engine.Wire) (near, far net.Conn) {
 	near, far = net.Pipe()
-	w.dial = func(string) (*engine.MeteredConn, error) { return &engine.MeteredConn{Conn: near}, nil }
+	w.Connect = func(context.Context, string, string) (*engine.MeteredConn, error) {
+		return &engine.MeteredConn{Conn: near}, nil
+	}
 	near, _ = w.DialContext(context.Background(), "", "")
 	return near, far
 }
@@ -295,7 +297,7 @@ func TestDriverPanic(t *testing.T) {
 func TestWarnsOnceOfWritableAccount(t *testing.T) {
 	for canWrite, want := range map[string]int{"Y": 1, "": 0} {
 		r := newRecorder()
-		r.on("session_privs", row("Oracle Database 19.0.0.0.0", "APP", "Y", nil, canWrite, nil))
+		r.on("session_privs", row("Oracle Database 19.0.0.0.0", "APP", nil, "Y", nil, canWrite, nil))
 		var log bytes.Buffer
 		u, _ := connstr.ParseURL(recordedURL)
 		db, err := r.driver().Open(engine.Settings{URL: u, MaxConnections: 1, Log: slog.New(slog.NewTextHandler(&log, nil))})

@@ -2,6 +2,7 @@ package oracle
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,8 +38,10 @@ const (
 
 // escapes finds the words by which a function could write, leave its
 // transaction, run SQL from a string or other code, or hide its text.
-var escapes = lazily(`(?i)\b(?:insert|update|delete|merge|lock|commit|rollback|savepoint|transaction|autonomous_transaction|nextval|` +
-	`immediate|open|sql_macro|wrapped|language|external|mle|using|bfilename|xml\w+)\b|@`)
+var escapes = regexp.MustCompile(
+	`(?i)\b(?:insert|update|delete|merge|lock|commit|rollback|savepoint|transaction|autonomous_transaction|nextval|` +
+		`immediate|open|sql_macro|wrapped|language|external|mle|using|bfilename|xml\w+)\b|@`,
+)
 
 // resolver finds the stored code that names may call. A read-only transaction
 // does not hold it: a function may start a transaction of its own, and needs no
@@ -136,10 +139,8 @@ func (r *resolver) inReach(name string) []object {
 	if r.anySchema {
 		return filter(all, func(o object) bool { return !o.Oracle })
 	}
-	if slices.ContainsFunc(all, func(o object) bool { return o.Home && o.Name == name }) {
-		return filter(all, func(o object) bool { return o.Home })
-	}
-	return filter(all, func(o object) bool { return o.Home || o.Owner == public })
+	shadows := slices.ContainsFunc(all, func(o object) bool { return o.Home && o.Name == name })
+	return filter(all, func(o object) bool { return o.Home || o.Owner == public && !shadows })
 }
 
 // examine judges the object that name.parts[at] stands for.
@@ -190,7 +191,7 @@ func (r *resolver) examine(ctx context.Context, o object, name dotted, at, synon
 // isHarmless holds if the use calls nothing, or what may run.
 func (r *resolver) isHarmless(ctx context.Context, u use) (bool, error) {
 	none := func(sql string, args ...any) (bool, error) {
-		rows, err := r.db.list(ctx, sql, append([]any{u.Owner, u.Name}, args...)...)
+		rows, err := query[string](ctx, r.db, sql, append([]any{u.Owner, u.Name}, args...)...)
 		return len(rows) == 0, err
 	}
 	switch vouches := r.db.settings.Vouches; {
@@ -222,14 +223,17 @@ func (r *resolver) isHarmless(ctx context.Context, u use) (bool, error) {
 // it, and uses no other code. What an invalid one uses is not known until a call
 // compiles it.
 func (r *resolver) onlyReads(ctx context.Context, function object) (bool, error) {
-	source, err := r.db.list(ctx, `SELECT s.text FROM sys.all_source s
+	source, err := query[string](ctx, r.db, `SELECT s.text FROM sys.all_source s
 		JOIN sys.all_objects o ON o.owner = s.owner AND o.object_name = s.name AND o.object_type = s.type
 		WHERE s.owner = :1 AND s.name = :2 AND s.type = 'FUNCTION' AND o.status = 'VALID' ORDER BY s.line`,
 		function.Owner, function.Name)
-	if err != nil || len(source) == 0 || escapes().MatchString(strings.Join(source, "")) {
+	if err != nil || len(source) == 0 || escapes.MatchString(strings.Join(source, "")) {
 		return false, err
 	}
-	used, err := r.db.list(ctx, `SELECT referenced_name FROM sys.all_dependencies WHERE owner = :1 AND name = :2 AND type = 'FUNCTION'
+	used, err := query[string](
+		ctx,
+		r.db,
+		`SELECT referenced_name FROM sys.all_dependencies WHERE owner = :1 AND name = :2 AND type = 'FUNCTION'
 		AND referenced_type <> 'NON-EXISTENT' AND NOT (referenced_type = 'TABLE' AND referenced_owner <> 'SYS')
 		AND NOT (referenced_owner IN ('SYS', 'PUBLIC') AND referenced_name IN ('STANDARD', 'SYS_STUB_FOR_PURITY_ANALYSIS', 'DUAL'))`,
 		function.Owner, function.Name)
@@ -250,11 +254,6 @@ func (r *resolver) checkMethods(ctx context.Context, names []string) error {
 	return err
 }
 
-func filter[T any](items []T, keep func(T) bool) (kept []T) {
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

@@ -3,9 +3,11 @@ package oracle
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 )
 
 type tableColumn struct {
@@ -53,7 +55,7 @@ type structure struct {
 	indexes     [][]indexColumn
 }
 
-var notNull = lazily(`^"[^"]+" IS NOT NULL$`)
+var notNull = regexp.MustCompile(`^"[^"]+" IS NOT NULL$`)
 
 // structureOf reads one table, or all for the zero ID.
 func (db *database) structureOf(ctx context.Context, table catalog.ID) (s structure, err error) {
@@ -65,7 +67,7 @@ func (db *database) structureOf(ctx context.Context, table catalog.ID) (s struct
 		return s, err
 	}
 	constraints = filter(constraints, func(c constraintColumn) bool {
-		return c.Named || !notNull().MatchString(c.Condition)
+		return c.Named || !notNull.MatchString(c.Condition)
 	})
 	s.constraints = runs(constraints, func(c constraintColumn) [2]string { return [2]string{c.Owner, c.Name} })
 	indexes, err := queryFile[indexColumn](ctx, db, "indexes", table)
@@ -74,7 +76,7 @@ func (db *database) structureOf(ctx context.Context, table catalog.ID) (s struct
 }
 
 func columnNames(constraint []constraintColumn) []string {
-	return pluck(constraint, func(c constraintColumn) string { return c.Column })
+	return engine.Pluck(constraint, func(c constraintColumn) string { return c.Column })
 }
 
 func (s structure) addTo(b *catalog.Builder) {
@@ -91,10 +93,8 @@ func (s structure) addTo(b *catalog.Builder) {
 		case "U":
 			table.Uniques = append(table.Uniques, catalog.Unique{Name: first.Name, Columns: columnNames(constraint)})
 		case "C":
-			table.Checks = append(
-				table.Checks,
-				catalog.Check{Name: first.Name, SQL: strings.TrimSpace(first.Condition)},
-			)
+			check := catalog.Check{Name: first.Name, SQL: strings.TrimSpace(first.Condition)}
+			table.Checks = append(table.Checks, check)
 		}
 		if first.Named {
 			table.Constraints = append(table.Constraints, catalog.Constraint{Name: first.Name})

@@ -41,18 +41,12 @@ type resultColumn struct {
 }
 
 func columnsOf(rows driver.Rows) []resultColumn {
-	names := rows.Columns()
-	columns := make([]resultColumn, len(names))
-	for i, name := range names {
-		columns[i].Name = name
-		if typed, ok := rows.(driver.RowsColumnTypeDatabaseTypeName); ok {
-			own := typed.ColumnTypeDatabaseTypeName(i)
-			columns[i].Type = cmp.Or(typeNames[own], own)
-		}
-		if scaled, ok := rows.(driver.RowsColumnTypePrecisionScale); ok {
-			if _, scale, _ := scaled.ColumnTypePrecisionScale(i); scale <= maxScale {
-				columns[i].scale = int(scale)
-			}
+	columns := make([]resultColumn, len(rows.Columns()))
+	for i, name := range rows.Columns() {
+		own := rows.(driver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(i)
+		columns[i].Column = engine.Column{Name: name, Type: cmp.Or(typeNames[own], own)}
+		if _, scale, _ := rows.(driver.RowsColumnTypePrecisionScale).ColumnTypePrecisionScale(i); scale <= maxScale {
+			columns[i].scale = int(scale)
 		}
 	}
 	return columns

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"readgate/internal/fault"
 	"readgate/internal/sqlscan"
@@ -15,14 +14,11 @@ import (
 // XML has two ways out of the database: XQuery opens URLs and reads tables by
 // name, and the parser fetches the external entities that a DOCTYPE declares.
 var (
-	openingXQuery = lazily(`(?i)(?:^|[^\w])(?:doc|document|doc-available|collection|uri-collection|view|unparsed-text[\w-]*|parse-xml[\w-]*|function-lookup|sql\w*)\s*[(#]|\bimport\s*[\s(]|oradb:`)
+	openingXQuery = regexp.MustCompile(`(?i)(?:^|[^\w])(?:doc|document|doc-available|collection|uri-collection|view|` +
+		`unparsed-text[\w-]*|parse-xml[\w-]*|function-lookup|sql\w*)\s*[(#]|\bimport\s*[\s(]|oradb:`)
 	// Once the root element has begun, no DOCTYPE can follow.
-	rootFirst = lazily(`^\s*(?:<\?xml[^<>]*\?>\s*)?<[\pL_]`)
+	rootFirst = regexp.MustCompile(`^\s*(?:<\?xml[^<>]*\?>\s*)?<[\pL_]`)
 )
-
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // xmlCheck judges the XML functions of one statement.
 type xmlCheck struct {
@@ -73,7 +69,7 @@ func isClosedXQuery(arguments sqlscan.Tokens) bool {
 			break
 		}
 		isQuery := i == 0 || token.Depth == arguments[0].Depth && arguments[i-1].Is("PATH")
-		if isQuery && token.Kind == sqlscan.String && openingXQuery().MatchString(content(token)) {
+		if isQuery && token.Kind == sqlscan.String && openingXQuery.MatchString(content(token)) {
 			return false
 		}
 	}
@@ -84,7 +80,7 @@ func isClosedXQuery(arguments sqlscan.Tokens) bool {
 // that arguments start with.
 func (x *xmlCheck) lacksDoctype(arguments sqlscan.Tokens) bool {
 	switch first := arguments.At(0); {
-	case first.Kind == sqlscan.String && rootFirst().MatchString(content(first)):
+	case first.Kind == sqlscan.String && rootFirst.MatchString(content(first)):
 		return true
 	case first.Is(":"):
 		// Parameters are bound by position, whatever their numbers say.
