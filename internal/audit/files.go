@@ -2,7 +2,6 @@ package audit
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -50,11 +49,8 @@ func (r Record) When() time.Time {
 // file that does not exist has none.
 func EachLine(path string, visit func(line []byte) error) error {
 	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return ignore(err, fs.ErrNotExist)
 	}
 	defer file.Close()
 	return eachLine(file, visit)
@@ -68,11 +64,8 @@ func eachLine(from io.Reader, visit func(line []byte) error) error {
 				return err
 			}
 		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
 		if err != nil {
-			return err
+			return ignore(err, io.EOF)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -40,11 +39,10 @@ func Follow(ctx context.Context, path string, every time.Duration, visit func(li
 		}
 		for _, file := range files[start:] {
 			info, end, err := readFrom(file, last, offset, visit)
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
 			if err == nil {
 				last, offset = info, end
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				return err
 			}
 		}
 	}
@@ -65,15 +63,12 @@ func readFrom(path string, last fs.FileInfo, offset int64, visit func([]byte)) (
 	if last == nil || !os.SameFile(info, last) || info.Size() < offset {
 		offset = 0
 	}
-	for lines := bufio.NewReader(io.NewSectionReader(file, offset, info.Size()-offset)); ; {
-		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			return info, offset, nil
+	err = eachLine(io.NewSectionReader(file, offset, info.Size()-offset), func(line []byte) error {
+		if line[len(line)-1] == '\n' {
+			offset += int64(len(line))
+			visit(line)
 		}
-		if err != nil {
-			return nil, 0, err
-		}
-		offset += int64(len(line))
-		visit(line)
-	}
+		return nil
+	})
+	return info, offset, err
 }

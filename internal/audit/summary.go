@@ -3,6 +3,7 @@ package audit
 import (
 	"encoding/json"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -108,10 +109,7 @@ func (s *Summary) add(record Record, slowest int) {
 			s.Examples[reason] = append(earlier[max(0, len(earlier)+1-examplesEach):], record)
 		}
 	}
-	place := len(s.Slowest)
-	for place > 0 && s.Slowest[place-1].MS < record.MS {
-		place--
-	}
+	place := sort.Search(len(s.Slowest), func(i int) bool { return s.Slowest[i].MS < record.MS })
 	if place < slowest {
 		s.Slowest = slices.Insert(s.Slowest, place, record)
 		s.Slowest = s.Slowest[:min(len(s.Slowest), slowest)]

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -53,7 +52,7 @@ func (c *pendingCall) size() int { return len(c.request.Params) + len(c.request.
 // 2025-03-26 allows.
 type batch struct {
 	owed    int
-	answers [][]byte
+	answers []byte // each after a comma
 }
 
 func newLineStream() *lineStream {
@@ -72,11 +71,8 @@ func (l *lineStream) lockWhen(condition func() bool) {
 
 // unlock ends a change: it starts the calls that now fit, and wakes whoever waits.
 func (l *lineStream) unlock() {
-	for len(l.waiting) > 0 {
-		running := len(l.pending) - len(l.waiting)
-		if !l.stopped && (running >= maxRunning || l.unsentBytes >= maxUnsentBytes) {
-			break
-		}
+	fits := func() bool { return len(l.pending)-len(l.waiting) < maxRunning && l.unsentBytes < maxUnsentBytes }
+	for len(l.waiting) > 0 && (l.stopped || fits()) {
 		l.ready = append(l.ready, dequeue(&l.waiting).request)
 	}
 	l.mu.Unlock()
@@ -232,8 +228,8 @@ func (l *lineStream) settle(call *pendingCall, answer []byte) {
 			id, _ := json.Marshal(call.request.ID.Raw()) // a string or a number
 			answer = errorLine(id, jsonrpc.CodeInternalError, "batched answers exceed 64 MiB; send this call alone")
 		}
-		l.batchBytes += len(answer)
-		call.batch.answers = append(call.batch.answers, answer)
+		l.batchBytes += 1 + len(answer)
+		call.batch.answers = append(append(call.batch.answers, ','), answer...)
 	}
 	if call.batch != nil {
 		l.countDown(call.batch)
@@ -252,10 +248,8 @@ func (l *lineStream) countDown(group *batch) {
 	if group.owed > 0 || len(group.answers) == 0 {
 		return
 	}
-	for _, answer := range group.answers {
-		l.batchBytes -= len(answer)
-	}
-	l.send(fmt.Appendf(nil, "[%s]", bytes.Join(group.answers, []byte(","))))
+	l.batchBytes -= len(group.answers)
+	l.send(fmt.Appendf(nil, "[%s]", group.answers[1:]))
 }
 
 // refuse answers a message that the SDK never sees.

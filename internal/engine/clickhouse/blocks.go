@@ -47,12 +47,9 @@ func readBlock(in source, zone *time.Location) (*block, error) {
 }
 
 func (b *block) deliver(to *receiver) {
-	row := make([]value.Value, len(b.cells))
 	for i := 0; i < b.rows && to.wantsRows(); i++ {
 		b.room = engine.MaxRowBytes
-		for j, column := range b.cells {
-			row[j] = column(i)
-		}
+		row := convert(b.cells, func(column cells) value.Value { return column(i) })
 		if to.fail(b.err); b.err == nil {
 			to.row(row)
 		}
@@ -81,13 +78,13 @@ func (b *block) header(t *dataType) body {
 	case jsonLayout:
 		return b.jsonHeader(t)
 	}
-	inner := b.headers(t.elements)
+	inner := convert(t.elements, b.header)
 	return func(n int) cells {
 		switch t.layout {
 		case fixedLayout:
-			return b.decoded(b.fixed(n, t.size), t.decode)
+			return b.fixed(n, t.size, t.decode)
 		case stringLayout:
-			return b.decoded(b.strings(n), func(text []byte) value.Value { return value.Text(string(text)) })
+			return b.strings(n, func(text []byte) value.Value { return value.Text(string(text)) })
 		case nullableLayout:
 			nulls, values := b.bytes(n), inner[0](n)
 			return func(i int) value.Value {
@@ -106,11 +103,7 @@ func (b *block) header(t *dataType) body {
 			}
 			fields := bodies(inner, n)
 			return func(i int) value.Value {
-				values := make([]value.Value, len(fields))
-				for j, field := range fields {
-					values[j] = field(i)
-				}
-				return record(t, values)
+				return record(t, convert(fields, func(field cells) value.Value { return field(i) }))
 			}
 		}
 		total, bounds := b.offsets(n)
@@ -131,33 +124,18 @@ func (b *block) header(t *dataType) body {
 	}
 }
 
-func (b *block) headers(types []*dataType) (all []body) {
-	for _, t := range types {
-		all = append(all, b.header(t))
-	}
-	return all
-}
+func bodies(all []body, n int) []cells { return convert(all, func(read body) cells { return read(n) }) }
 
-func bodies(all []body, n int) (columns []cells) {
-	for _, read := range all {
-		columns = append(columns, read(n))
-	}
-	return columns
-}
-
-// raw returns the bytes of a value, if they were kept.
-type raw func(i int) (data []byte, kept bool)
-
-func (b *block) decoded(values raw, decode func([]byte) value.Value) cells {
+// decoded returns the cells of a column of which so many values were kept.
+func (b *block) decoded(kept int, raw func(i int) []byte, decode func([]byte) value.Value) cells {
 	return func(i int) value.Value {
-		data, kept := values(i)
-		if !kept {
+		if i >= kept {
 			b.fail(errTooLarge)
 		}
-		if !b.hold(len(data), 1) {
+		if b.err != nil || !b.hold(len(raw(i)), 1) {
 			return value.Null
 		}
-		return b.inPlace(decode(data))
+		return b.inPlace(decode(raw(i)))
 	}
 }
 
@@ -167,20 +145,15 @@ func (b *block) skip(n int) {
 	}
 }
 
-func (b *block) fixed(n, size int) raw {
+func (b *block) fixed(n, size int, decode func([]byte) value.Value) cells {
 	kept := min(n, b.share/max(1, size))
 	data := b.bytes(kept * size)
 	b.share -= len(data)
 	b.skip((n - kept) * size)
-	return func(i int) ([]byte, bool) {
-		if i >= kept {
-			return nil, false
-		}
-		return data[i*size:][:size], true
-	}
+	return b.decoded(kept, func(i int) []byte { return data[i*size:][:size] }, decode)
 }
 
-func (b *block) strings(n int) raw {
+func (b *block) strings(n int, decode func([]byte) value.Value) cells {
 	var kept [][]byte
 	for i := 0; i < n && b.err == nil; i++ {
 		if size := b.count(); len(kept) == i && size+valueOverhead <= b.share && b.hold(1, valueOverhead) {
@@ -189,12 +162,7 @@ func (b *block) strings(n int) raw {
 			b.skip(size)
 		}
 	}
-	return func(i int) ([]byte, bool) {
-		if i >= len(kept) {
-			return nil, false
-		}
-		return kept[i], true
-	}
+	return b.decoded(len(kept), func(i int) []byte { return kept[i] }, decode)
 }
 
 // offsets reads where each of n arrays ends among the elements of all.
@@ -272,17 +240,14 @@ func (b *block) dynamicHeader() body {
 }
 
 // names reads the types of a Dynamic column, or the paths of a JSON one.
-func (b *block) names() (names []string) {
+func (b *block) names() []string {
 	b.count() // their limit
-	for n := b.count(); n > 0 && b.err == nil; n-- {
-		names = append(names, b.text())
-	}
-	return names
+	return counted(b.decoder, b.text)
 }
 
 // shared reads strings that each hold a type and a value in the row encoding.
 func (b *block) shared(n int) cells {
-	return b.decoded(b.strings(n), func(data []byte) value.Value {
+	return b.strings(n, func(data []byte) value.Value {
 		inner := *b.decoder
 		inner.in = bytes.NewReader(data)
 		decoded := inner.dynamic()
@@ -296,7 +261,7 @@ func (b *block) shared(n int) cells {
 func (b *block) jsonHeader(t *dataType) body {
 	b.expect(0, "JSON")
 	dynamicPaths := b.names()
-	paths, parts := slices.Concat(t.names, dynamicPaths), b.headers(t.elements)
+	paths, parts := slices.Concat(t.names, dynamicPaths), convert(t.elements, b.header)
 	for range dynamicPaths {
 		parts = append(parts, b.dynamicHeader())
 	}

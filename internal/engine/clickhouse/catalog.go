@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -124,11 +125,9 @@ func (c tableColumn) column() catalog.Column {
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
 	rows, err := query[string](ctx, db, `SELECT create_table_query FROM system.tables WHERE `+
 		inScope(catalog.Scope{Table: table.ID}, "name"), naming(table.ID))
-	if err != nil {
-		return "", err
-	}
-	if len(rows) == 0 {
-		return "", fault.New(fault.DB, "no such table: %s", table.Name).Because(fault.MissingTable, table.Name)
+	if err != nil || len(rows) == 0 {
+		missing := fault.New(fault.DB, "no such table: %s", table.Name).Because(fault.MissingTable, table.Name)
+		return "", cmp.Or[error](err, missing)
 	}
 	ddl := rows[0]
 	tokens, _ := syntax.Scan(ddl) // the tokens before an error are enough

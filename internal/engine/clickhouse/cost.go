@@ -58,12 +58,7 @@ type tableSize struct {
 }
 
 func (e *estimator) loadSizes(ctx context.Context, tokens sqlscan.Tokens) (err error) {
-	var names []string
-	for _, token := range tokens {
-		if token.IsName() {
-			names = append(names, nameOf(token))
-		}
-	}
+	names := convert(slices.DeleteFunc(slices.Clone(tokens), func(t sqlscan.Token) bool { return !t.IsName() }), nameOf)
 	slices.Sort(names)
 	e.tables, err = query[tableSize](ctx, e.database, `SELECT database AS schema, name, toFloat64(total_rows) AS rows,
 		toBool(match(engine, 'MergeTree$|View$')) AS planned, toBool(database = currentDatabase()) AS default

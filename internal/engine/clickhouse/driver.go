@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"net"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -79,11 +80,13 @@ func endpointOf(settings engine.Settings) (endpoint, error) {
 		return at, engine.BadURL("the protocol must be http, https or native")
 	}
 	implied := protocol == "https" || u.Driver == "https" || u.Scheme == "clickhouses"
-	secure, err := flag(u, implied || port == "8443" || port == "9440" || port == "443" || caFile(u) != "" ||
-		u.Option("sslmode") == "require" || strings.HasPrefix(u.Option("sslmode"), "verify"), "secure", "ssl", "tls")
-	if err != nil {
-		return at, err
+	for _, name := range []string{"secure", "ssl", "tls", "skip_verify", "verify"} {
+		if _, valid := truth[strings.ToLower(u.Option(name))]; !valid && u.Option(name) != "" {
+			return at, engine.BadURL("the option " + name + " must be true or false")
+		}
 	}
+	secure := flag(u, implied || port == "8443" || port == "9440" || port == "443" || caFile(u) != "" ||
+		u.Option("sslmode") == "require" || strings.HasPrefix(u.Option("sslmode"), "verify"), "secure", "ssl", "tls")
 	host, plainPort, securePort := cmp.Or(host, "localhost"), "8123", "8443"
 	if at.native {
 		plainPort, securePort = "9000", "9440"
@@ -93,42 +96,27 @@ func endpointOf(settings engine.Settings) (endpoint, error) {
 		return at, nil
 	}
 	at.address = net.JoinHostPort(host, cmp.Or(port, securePort))
-	at.tls, err = tlsOf(u, host)
-	return at, err
-}
-
-func caFile(u connstr.URL) string { return u.Option("ca_cert", "ca_certs", "sslrootcert") }
-
-func tlsOf(u connstr.URL, host string) (*tls.Config, error) {
-	skip, err := flag(u, false, "skip_verify")
-	if err != nil {
-		return nil, err
-	}
-	verify, err := flag(u, !skip, "verify")
-	if err != nil {
-		return nil, err
-	}
 	options := engine.TLS{
 		ServerName: cmp.Or(u.Option("server_host_name", "server_hostname", "tls_server_name"), host),
 		CA:         caFile(u), Certificate: u.Option("client_cert", "certfile"),
 		Key: u.Option("client_cert_key", "keyfile"),
 	}
-	if !verify {
+	if !flag(u, !flag(u, false, "skip_verify"), "verify") {
 		options.Verify = engine.VerifyNothing
 	}
-	return options.Config()
+	var err error
+	at.tls, err = options.Config()
+	return at, err
 }
 
-// flag reads a boolean option. A misspelt value is an error, so that it cannot
-// turn TLS off.
-func flag(u connstr.URL, unset bool, names ...string) (bool, error) {
-	switch text := strings.ToLower(u.Option(names...)); text {
-	case "true", "1", "yes", "on":
-		return true, nil
-	case "false", "0", "no", "off":
-		return false, nil
-	case "":
-		return unset, nil
-	}
-	return false, engine.BadURL("the option " + names[0] + " must be true or false")
+func caFile(u connstr.URL) string { return u.Option("ca_cert", "ca_certs", "sslrootcert") }
+
+// truth holds the values of a boolean option. Any other is an error, so that a
+// misspelt one cannot turn TLS off.
+var truth = map[string]bool{
+	"true": true, "1": true, "yes": true, "on": true, "false": false, "0": false, "no": false, "off": false,
+}
+
+func flag(u connstr.URL, unset bool, names ...string) bool {
+	return truth[cmp.Or(strings.ToLower(u.Option(names...)), strconv.FormatBool(unset))]
 }

@@ -176,7 +176,7 @@ func hasPlainStructure(tokens sqlscan.Tokens, c call, arguments []sqlscan.Tokens
 // that run a program or whose SQL would be refused.
 func (db *database) checkDefined(calls []call, server *profile, seen map[string]bool) error {
 	for _, c := range calls {
-		if db.vouches(c.name) {
+		if db.settings.Vouches("", c.name) {
 			continue
 		}
 		if !c.indirect && server.tableFunctions[c.name] && !generators[c.name] && !readers[c.name] {

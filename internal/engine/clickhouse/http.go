@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -77,9 +78,8 @@ func (db *database) fetch(
 		if err != nil {
 			return err
 		}
-		err = readResponse(response, format, to, read)
-		c.noteExpiry(response)
-		return err
+		defer c.noteExpiry(response)
+		return readResponse(response, format, to, read)
 	})
 }
 
@@ -155,9 +155,7 @@ func (b *resultBody) Read(p []byte) (int, error) {
 		}
 		b.tail, b.err = ahead, err
 		if start := b.complaintStart(); start >= 0 {
-			if b.tail, b.err = ahead[:start], complaintIn(ahead[start:]); b.err == nil {
-				b.err = io.ErrUnexpectedEOF
-			}
+			b.tail, b.err = ahead[:start], cmp.Or(complaintIn(ahead[start:]), io.ErrUnexpectedEOF)
 		} else if !errors.Is(err, io.EOF) {
 			b.tail = nil
 		}

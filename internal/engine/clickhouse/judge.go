@@ -119,7 +119,7 @@ func (db *database) inspect(tokens sqlscan.Tokens) ([]call, error) {
 	}
 	calls := callsIn(tokens)
 	for _, c := range calls {
-		if err := checkCall(tokens, c); err != nil && !db.vouches(c.name) {
+		if err := checkCall(tokens, c); err != nil && !db.settings.Vouches("", c.name) {
 			return nil, err
 		}
 	}
@@ -128,10 +128,6 @@ func (db *database) inspect(tokens sqlscan.Tokens) ([]call, error) {
 
 func namesPath(token sqlscan.Token) bool {
 	return token.Kind == sqlscan.Quoted && strings.Contains(token.Text, "/")
-}
-
-func (db *database) vouches(function string) bool {
-	return slices.Contains(db.settings.AllowFunctions, function)
 }
 
 func refuse(clause, hint string) error {

@@ -1,7 +1,7 @@
 package clickhouse
 
 import (
-	"context"
+	"cmp"
 
 	wire "github.com/ClickHouse/ch-go/proto"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/proto"
@@ -43,22 +43,10 @@ func (c *connection) greet(at endpoint) error {
 
 func (c *connection) complaint() error {
 	complaint := new(proto.Exception)
-	if err := complaint.Decode(c.native); err != nil {
-		return err
-	}
-	return complaint
+	return cmp.Or[error](complaint.Decode(c.native), complaint)
 }
 
-func (db *database) sendNative(ctx context.Context, r request, to *receiver) error {
-	return db.use(ctx, func(c *connection) error {
-		if err := c.write(r); err != nil { // the server waits for the whole request
-			return engine.NotSent(engine.Unreachable(err))
-		}
-		return c.read(r, to)
-	})
-}
-
-func (c *connection) write(r request) error {
+func (c *connection) sendNative(r request, to *receiver) error {
 	packet := proto.Query{ID: r.id, Body: r.sql, ClientName: "readgate", ClientTCPProtocolVersion: revision, InitialAddress: "0.0.0.0:0"}
 	for name, text := range r.settings {
 		packet.Settings = append(packet.Settings, proto.Setting{Key: name, Value: text, Important: true})
@@ -68,20 +56,20 @@ func (c *connection) write(r request) error {
 	}
 	var out wire.Buffer
 	out.PutByte(proto.ClientQuery)
-	if err := packet.Encode(&out, revision); err != nil {
-		return err
-	}
+	err := packet.Encode(&out, revision)
 	out.PutByte(proto.ClientData) // an empty block: there are no external tables
 	out.PutString("")
-	if err := proto.NewBlock().Encode(&out, revision); err != nil {
+	if err := cmp.Or(err, proto.NewBlock().Encode(&out, revision)); err != nil {
 		return err
 	}
-	_, err := c.Write(out.Buf)
-	return err
+	if _, err := c.Write(out.Buf); err != nil { // the server waits for the whole request
+		return engine.NotSent(engine.Unreachable(err))
+	}
+	return c.read(r, to)
 }
 
 func (c *connection) read(r request, to *receiver) error {
-	for headed := false; ; {
+	for {
 		packet, err := c.native.ReadByte()
 		if err != nil {
 			return err
@@ -94,10 +82,7 @@ func (c *connection) read(r request, to *receiver) error {
 		case proto.ServerData, proto.ServerTotals:
 			var b *block
 			if b, err = readBlock(c.native, r.zone); err == nil && len(b.columns) > 0 {
-				if !headed {
-					to.columns(b.columns)
-				}
-				headed = true
+				to.columns(b.columns)
 				b.deliver(to)
 			}
 		case proto.ServerExtremes, proto.ServerLog, proto.ServerProfileEvents:

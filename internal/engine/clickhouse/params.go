@@ -141,9 +141,5 @@ func literal(arg sqlscan.Arg, depth int) string {
 
 // arrayOf writes the value of an Array(String) parameter.
 func arrayOf(texts []string) string {
-	parts := make([]string, len(texts))
-	for i, text := range texts {
-		parts[i] = syntax.Literal(text)
-	}
-	return "[" + strings.Join(parts, ",") + "]"
+	return "[" + strings.Join(convert(texts, syntax.Literal), ",") + "]"
 }

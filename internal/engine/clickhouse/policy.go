@@ -61,8 +61,8 @@ func checkDescribed(ctx context.Context, engine policy.SQL, statement guard.Stat
 // withExplicitAliases writes (… FROM t) t with AS, which a query that starts with FROM requires.
 func withExplicitAliases(text string) string {
 	tokens, _ := syntax.Scan(text) // withoutPrewhere refuses what cannot be read
-	var out strings.Builder
-	copied, tables := 0, map[int]string{} // the name after FROM, by depth
+	var edits []sqlscan.Edit
+	tables := map[int]string{} // the name after FROM, by depth
 	for i, token := range tokens {
 		switch {
 		case token.Is("FROM") && tokens.At(i+2).Is("."):
@@ -71,21 +71,20 @@ func withExplicitAliases(text string) string {
 			tables[token.Depth] = tokens.At(i + 1).Text
 		case token.Is(")"):
 			if alias := tokens.At(i + 1); alias.IsName() && alias.Text == tables[token.Depth+1] {
-				out.WriteString(text[copied:token.End()] + " AS ")
-				copied = alias.Start
+				edits = append(edits, sqlscan.Replace(token.End(), alias.Start, " AS "))
 			}
 			delete(tables, token.Depth+1)
 		}
 	}
-	return out.String() + text[copied:]
+	return sqlscan.Apply(text, edits)
 }
 
 // protection serves one statement.
 type protection struct {
 	*database
 	rules         *policy.Rules
-	samples       bool            // the statement may have a SAMPLE clause
-	userFunctions map[string]bool // read once, when first needed
+	samples       bool     // the statement may have a SAMPLE clause
+	userFunctions []string // read once, when first needed
 }
 
 func screenCommand(tokens sqlscan.Tokens, rules *policy.Rules) error {
@@ -125,15 +124,13 @@ func (p *protection) screen(ctx context.Context, _ string, tokens sqlscan.Tokens
 		if err != nil {
 			return err
 		}
-		p.userFunctions = map[string]bool{}
-		for _, name := range names {
-			p.userFunctions[strings.ToLower(name)] = true
-		}
+		p.userFunctions = convert(names, strings.ToLower)
 	}
 	for _, c := range calls {
 		looksUp := c.name == "dicthas" || c.name == "dictisin" || c.name == "hascolumnintable" ||
 			strings.HasPrefix(c.name, "dictget") || strings.HasPrefix(c.name, "joinget")
-		if (looksUp || p.userFunctions[c.name] || !c.indirect && server.tableFunctions[c.name] && !generators[c.name]) && !p.vouches(c.name) {
+		if (looksUp || slices.Contains(p.userFunctions, c.name) || !c.indirect && server.tableFunctions[c.name] && !generators[c.name]) &&
+			!p.settings.Vouches("", c.name) {
 			return policy.RefuseFunction(c.name)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,26 +33,19 @@ type setting struct {
 
 const profileLifetime = 30 * time.Second
 
-// pins holds the settings that each query sends, where the account may. If a
-// required one is locked at another value, nothing runs.
-var pins = []struct {
-	name, value string
-	required    bool
-}{
-	{"dialect", "clickhouse", true},
-	{"output_format_binary_write_json_as_string", "0", true},
-	{"output_format_native_write_json_as_string", "0", false},
-	{"output_format_native_use_flattened_dynamic_and_json_serialization", "0", false},
-	{"implicit_select", "0", false},
-	{"extremes", "0", false},
-	{"format_display_secrets_in_show_and_select", "0", false},
-	{"allow_introspection_functions", "0", false},
-	{"cancel_http_readonly_queries_on_client_close", "1", false},
+// pins holds the settings that each query sends, where the account may.
+var pins = map[string]string{
+	"dialect": "clickhouse", "implicit_select": "0", "extremes": "0",
+	"output_format_binary_write_json_as_string": "0", "output_format_native_write_json_as_string": "0",
+	"output_format_native_use_flattened_dynamic_and_json_serialization": "0",
+	"format_display_secrets_in_show_and_select":                         "0", "allow_introspection_functions": "0",
+	"cancel_http_readonly_queries_on_client_close": "1",
 	// With break, a result that a limit cut short would look whole.
-	{"timeout_overflow_mode", "throw", false},
-	{"read_overflow_mode", "throw", false},
-	{"result_overflow_mode", "throw", false},
+	"timeout_overflow_mode": "throw", "read_overflow_mode": "throw", "result_overflow_mode": "throw",
 }
+
+// requiredPins stop every query if they are locked at another value.
+var requiredPins = set("dialect output_format_binary_write_json_as_string")
 
 const userFunctionsSQL = `SELECT 'user' AS kind, name, create_query AS value FROM system.functions WHERE origin != 'System'`
 
@@ -61,9 +56,7 @@ func (db *database) currentProfile(ctx context.Context) (*profile, error) {
 		return known, nil
 	}
 	names := []string{"readonly", "max_execution_time", "asterisk_include_alias_columns", "asterisk_include_materialized_columns"}
-	for _, pin := range pins {
-		names = append(names, pin.name)
-	}
+	names = slices.AppendSeq(names, maps.Keys(pins))
 	lookUp := request{zone: time.UTC, sql: `
 		SELECT 'setting' AS kind, name, value, ifNull(min, '') AS min, ifNull(max, '') AS max, toBool(readonly) AS locked
 			FROM system.settings WHERE has(` + arrayOf(names) + `, name)
@@ -114,12 +107,12 @@ func (p *profile) settingsFor(limit time.Duration) (map[string]string, error) {
 	if level := p.settings["readonly"].Value; level != "0" {
 		sent["readonly"] = level
 	}
-	for _, pin := range pins {
-		switch current, exists := p.settings[pin.name]; {
+	for name, pinned := range pins {
+		switch current, exists := p.settings[name]; {
 		case exists && !current.Locked:
-			sent[pin.name] = pin.value
-		case exists && pin.required && current.Value != pin.value:
-			return nil, fault.New(fault.DB, "the account's profile fixes %s at a value other than %s", pin.name, pin.value).
+			sent[name] = pinned
+		case exists && requiredPins[name] && current.Value != pinned:
+			return nil, fault.New(fault.DB, "the account's profile fixes %s at a value other than %s", name, pinned).
 				WithHint("The operator must change the profile, or use another account.")
 		}
 	}

@@ -2,6 +2,7 @@ package clickhouse
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -44,11 +45,7 @@ func (d *decoder) inPlace(scalar value.Value) value.Value {
 	return scalar
 }
 
-func (d *decoder) fail(err error) {
-	if d.err == nil {
-		d.err = err
-	}
-}
+func (d *decoder) fail(err error) { d.err = cmp.Or(d.err, err) }
 
 // hold accounts for n items of a size, and reports whether decoding goes on.
 func (d *decoder) hold(n, size int) bool {
@@ -87,6 +84,14 @@ func (d *decoder) count() int {
 
 func (d *decoder) text() string { return string(d.bytes(d.count())) }
 
+// counted reads a count, and then that many items.
+func counted[T any](d *decoder, read func() T) (items []T) {
+	for n := d.count(); n > 0 && d.err == nil; n-- {
+		items = append(items, read())
+	}
+	return items
+}
+
 // typeNamed returns a type without elements after an error.
 func (d *decoder) typeNamed(name string) *dataType {
 	if known := d.types[name]; known != nil {
@@ -111,18 +116,14 @@ func newDecoder(in source, zone *time.Location) *decoder {
 // readRows decodes RowBinaryWithNamesAndTypes.
 func readRows(in *bufio.Reader, zone *time.Location, to *receiver) error {
 	d := newDecoder(in, zone)
-	n := d.count()
-	if !d.hold(n, valueOverhead) {
-		return d.err
-	}
-	columns, types, row := make([]engine.Column, n), make([]*dataType, n), make([]value.Value, n)
-	for i := range columns {
-		columns[i].Name = d.text()
-	}
+	columns := counted(d, func() engine.Column {
+		d.hold(1, valueOverhead)
+		return engine.Column{Name: d.text()}
+	})
 	for i := range columns {
 		columns[i].Type = d.text()
-		types[i] = d.typeNamed(columns[i].Type)
 	}
+	types := convert(columns, func(column engine.Column) *dataType { return d.typeNamed(column.Type) })
 	if !slices.ContainsFunc(types, takesBytes) {
 		d.fail(unreadable("Tuple()"))
 	}
@@ -134,10 +135,7 @@ func readRows(in *bufio.Reader, zone *time.Location, to *receiver) error {
 			break
 		}
 		d.room = engine.MaxRowBytes
-		for i, t := range types {
-			row[i] = d.value(t)
-		}
-		if d.err == nil {
+		if row := convert(types, d.value); d.err == nil {
 			to.row(row)
 		}
 	}
@@ -171,24 +169,16 @@ func (d *decoder) value(t *dataType) value.Value {
 	case dictionaryLayout:
 		return d.value(t.elements[0])
 	case arrayLayout, bitPlaneLayout:
-		var elements []value.Value
-		for n := d.count(); n > 0 && d.err == nil; n-- {
-			elements = append(elements, d.value(t.elements[0]))
-		}
-		return value.Array(elements)
+		return value.Array(counted(d, func() value.Value { return d.value(t.elements[0]) }))
 	case mapLayout:
 		var keys []string
-		var values []value.Value
-		for n := d.count(); n > 0 && d.err == nil; n-- {
-			keys, values = append(keys, d.value(t.elements[0]).String()), append(values, d.value(t.elements[1]))
-		}
+		values := counted(d, func() value.Value {
+			keys = append(keys, d.value(t.elements[0]).String())
+			return d.value(t.elements[1])
+		})
 		return value.Object(keys, values)
 	case tupleLayout:
-		fields := make([]value.Value, len(t.elements))
-		for i, element := range t.elements {
-			fields[i] = d.value(element)
-		}
-		return record(t, fields)
+		return record(t, convert(t.elements, d.value))
 	case variantLayout:
 		if which := int(d.byte()); which < len(t.elements) {
 			return d.value(t.elements[which])
@@ -198,15 +188,14 @@ func (d *decoder) value(t *dataType) value.Value {
 	case dynamicLayout:
 		return d.dynamic()
 	case jsonLayout:
-		var entries []entry
 		d.documents++
-		for n := d.count(); n > 0 && d.err == nil; n-- {
+		entries := counted(d, func() entry {
 			path, pathType := d.text(), &dataType{layout: dynamicLayout}
 			if typed := slices.Index(t.names, path); typed >= 0 {
 				pathType = t.elements[typed]
 			}
-			entries = append(entries, entry{path, d.value(pathType)})
-		}
+			return entry{path, d.value(pathType)}
+		})
 		d.documents--
 		return document(t, entries)
 	}

@@ -27,22 +27,33 @@ type request struct {
 	totals     bool // the result may end with the row of WITH TOTALS
 }
 
-// receiver passes a result to a sink, until the first error.
+// receiver passes a result to a sink, until the first error. With no sink it
+// keeps only the last row.
 type receiver struct {
 	sink    engine.Sink
 	err     error
 	stopped func()
+
+	heading []engine.Column
+	rows    int
+	last    []value.Value
 }
 
 func (r *receiver) columns(columns []engine.Column) {
-	if r.sink != nil {
+	if r.heading == nil && r.sink != nil { // each native block repeats them
 		r.sink.Columns(columns)
 	}
+	r.heading = columns
 }
 
-func (r *receiver) wantsRows() bool { return r.sink != nil && r.err == nil }
+func (r *receiver) wantsRows() bool { return r.err == nil }
 
-func (r *receiver) row(row []value.Value) { r.fail(r.sink.Row(row)) }
+func (r *receiver) row(row []value.Value) {
+	r.rows, r.last = r.rows+1, row
+	if r.sink != nil {
+		r.fail(r.sink.Row(row))
+	}
+}
 
 func (r *receiver) fail(err error) {
 	if err != nil && r.wantsRows() {
@@ -129,7 +140,7 @@ func (db *database) exchange(ctx context.Context, r request, sink engine.Sink) e
 	defer hangUp()
 	kill := func(ctx context.Context) {
 		sql := "KILL QUERY WHERE query_id = " + syntax.Literal(r.id) + " ASYNC"
-		_ = db.send(ctx, request{sql: sql}, &receiver{}) // hanging up and the timeout remain
+		_ = db.send(ctx, request{sql: sql}, &receiver{stopped: func() {}}) // hanging up and the timeout remain
 	}
 	// A KILL that overtakes the query finds nothing, so it is repeated.
 	watcher := engine.Watch(ctx, engine.Interrupter{Cancel: kill, Repeat: true, HangUp: hangUp})
@@ -153,7 +164,7 @@ func (db *database) exchange(ctx context.Context, r request, sink engine.Sink) e
 func (db *database) send(ctx context.Context, r request, to *receiver) error {
 	switch {
 	case db.endpoint.native:
-		return db.sendNative(ctx, r, to)
+		return db.use(ctx, func(c *connection) error { return c.sendNative(r, to) })
 	case r.totals:
 		return db.sendWithTotals(ctx, r, to)
 	}
@@ -187,8 +198,8 @@ var (
 	// a hidden table, the echo of the query, and the server's version.
 	trailer = regexp.MustCompile(`(?is)[\s.,:(]*(?:maybe you meant|did you mean|\bin scope |while executing '|stack trace|\([A-Z_]+\) \(version ).*`)
 
-	errNoDatabase = fault.New(fault.DB, "no connection: the database does not exist").
-			WithHint("Check the database in the connection's URL, and default_schema.").Because(fault.Unreachable, "")
+	errNoDatabase = fault.NoConnection("the database does not exist",
+		"Check the database in the connection's URL, and default_schema.")
 )
 
 // translate classifies the server's complaint.

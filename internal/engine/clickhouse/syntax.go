@@ -128,17 +128,7 @@ func nameOf(token sqlscan.Token) string {
 
 // disguised reports whether quoted text has \x41 or \N, the only escapes that
 // can spell a word without showing it.
-func disguised(text string) bool {
-	for i := 0; i < len(text)-1; i++ {
-		if text[i] != '\\' {
-			continue
-		}
-		if i++; text[i] == 'x' || text[i] == 'N' {
-			return true
-		}
-	}
-	return false
-}
+var disguised = regexp.MustCompile(`(^|[^\\])(\\\\)*\\[xN]`).MatchString
 
 // isPlainString reports whether token is a string that shows every word in it.
 func isPlainString(token sqlscan.Token) bool {
@@ -164,23 +154,15 @@ func textOf(text string, tokens sqlscan.Tokens) string {
 	return text[tokens[0].Start:tokens[len(tokens)-1].End()]
 }
 
+var unescaper = strings.NewReplacer(
+	`\\`, `\`, `\0`, "\x00", `\b`, "\b", `\t`, "\t", `\n`, "\n", `\f`, "\f", `\r`, "\r", `\`, "")
+
 // unquote returns the value of a string or a name as the server writes them.
 func unquote(token sqlscan.Token) string {
 	if token.Kind != sqlscan.String && token.Kind != sqlscan.Quoted {
 		return token.Text
 	}
-	var out []byte
-	for i := 1; i < len(token.Text)-1; i++ {
-		c := token.Text[i]
-		if c == '\\' {
-			i++
-			if c = token.Text[i]; strings.IndexByte("0btnfr", c) >= 0 {
-				c = "\x00\b\t\n\f\r"[strings.IndexByte("0btnfr", c)]
-			}
-		}
-		out = append(out, c)
-	}
-	return string(out)
+	return unescaper.Replace(token.Text[1 : len(token.Text)-1])
 }
 
 func span(text string, while func(byte) bool) (n int) {
@@ -202,3 +184,12 @@ func isWordByte(c byte) bool    { return 'a' <= c|0x20 && c|0x20 <= 'z' || c == 
 func continuesWord(c byte) bool { return isWordByte(c) || c == '$' }
 
 func set(words string) map[string]bool { return sqlscan.Words(strings.ToLower(words)) }
+
+// convert returns the result of a function for each item, in order.
+func convert[T, U any](items []T, to func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = to(item)
+	}
+	return converted
+}

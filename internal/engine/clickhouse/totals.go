@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"readgate/internal/engine"
@@ -22,41 +21,12 @@ func hasTotals(tokens sqlscan.Tokens) bool {
 	return false
 }
 
-// tally notes what passes to a sink.
-type tally struct {
-	engine.Sink
-	columns []engine.Column
-	rows    int
-}
-
-func (t *tally) Columns(columns []engine.Column) {
-	t.columns = columns
-	t.Sink.Columns(columns)
-}
-
-func (t *tally) Row(row []value.Value) error {
-	t.rows++
-	return t.Sink.Row(row)
-}
-
-// lastRow is a sink that keeps one row.
-type lastRow []value.Value
-
-func (*lastRow) Columns([]engine.Column) {}
-
-func (l *lastRow) Row(row []value.Value) error {
-	*l = slices.Clone(row)
-	return nil
-}
-
 var floatsOnly = regexp.MustCompile(`^((Array|Nullable)\()*B?Float\d+\)*$`)
 
 // sendWithTotals adds the row of WITH TOTALS, which no binary format carries
 // over HTTP. It runs the query again as text, and has the server read that
 // row's fields back as parameters of their types.
 func (db *database) sendWithTotals(ctx context.Context, r request, to *receiver) error {
-	result := &tally{Sink: to.sink}
-	to.sink = result
 	if err := db.sendHTTP(ctx, r, to); err != nil || !to.wantsRows() {
 		return err
 	}
@@ -70,26 +40,28 @@ func (db *database) sendWithTotals(ctx context.Context, r request, to *receiver)
 		return scanner.Err()
 	})
 	fields := strings.Split(last, "\t")
-	if err != nil || lines < 2 || lines == result.rows || previous != "" || len(fields) != len(result.columns) {
+	if err != nil || lines < 2 || lines == to.rows || previous != "" || len(fields) != len(to.heading) {
 		return err // an empty line precedes the totals; a subquery's may not come out
 	}
 	list := make([]string, len(fields))
 	r.parameters = map[string]string{}
 	for i, field := range fields {
-		list[i], r.parameters[fmt.Sprint("p", i)] = fmt.Sprintf("{p%d:%s} AS p%[1]d", i, result.columns[i].Type), field
+		list[i], r.parameters[fmt.Sprint("p", i)] = fmt.Sprintf("{p%d:%s} AS p%[1]d", i, to.heading[i].Type), field
 	}
 	r.sql = "SELECT " + strings.Join(list, ", ")
-	var totals lastRow
-	typed := &receiver{sink: &totals, stopped: to.stopped}
-	if err := db.sendHTTP(ctx, r, typed); err != nil || len(totals) != len(fields) {
+	typed := &receiver{stopped: to.stopped}
+	if err := db.sendHTTP(ctx, r, typed); err != nil || len(typed.last) != len(fields) {
 		to.fail(typed.err)
 		return err
 	}
 	for i, field := range fields { // the server may read a float's last digit differently
-		if exact := value.FromJSON([]byte(field)); floatsOnly.MatchString(result.columns[i].Type) && exact.Kind() != value.KindText {
-			totals[i] = exact
+		if exact := value.FromJSON(
+			[]byte(field),
+		); floatsOnly.MatchString(to.heading[i].Type) &&
+			exact.Kind() != value.KindText {
+			typed.last[i] = exact
 		}
 	}
-	to.row(totals)
+	to.row(typed.last)
 	return nil
 }

@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -116,79 +117,89 @@ func integerIn(tokens sqlscan.Tokens) int {
 	return n
 }
 
-// plainTypeCodes holds the types whose binary name is one byte.
-var plainTypeCodes = map[byte]string{
-	0x00: "Nothing", 0x01: "UInt8", 0x02: "UInt16", 0x03: "UInt32", 0x04: "UInt64", 0x05: "UInt128", 0x06: "UInt256",
-	0x07: "Int8", 0x08: "Int16", 0x09: "Int32", 0x0a: "Int64", 0x0b: "Int128", 0x0c: "Int256", 0x0d: "Float32", 0x0e: "Float64",
-	0x0f: "Date", 0x10: "Date32", 0x11: "DateTime", 0x15: "String", 0x1d: "UUID", 0x28: "IPv4", 0x29: "IPv6", 0x2d: "Bool",
-	0x31: "BFloat16", 0x32: "Time",
+// binaryNames spells each type by the byte that starts its binary name. A $word
+// is an argument that follows the byte; see [decoder.typeArgument].
+var binaryNames = map[byte]string{
+	0x00: "Nothing",
+	0x01: "UInt8",
+	0x02: "UInt16",
+	0x03: "UInt32",
+	0x04: "UInt64",
+	0x05: "UInt128",
+	0x06: "UInt256",
+	0x07: "Int8",
+	0x08: "Int16",
+	0x09: "Int32",
+	0x0a: "Int64",
+	0x0b: "Int128",
+	0x0c: "Int256",
+	0x0d: "Float32",
+	0x0e: "Float64",
+	0x0f: "Date",
+	0x10: "Date32",
+	0x11: "DateTime",
+	0x12: "DateTime($string)",
+	0x13: "DateTime64($byte)",
+	0x14: "DateTime64($byte, $string)",
+	0x15: "String",
+	0x16: "FixedString($count)",
+	0x17: "Enum8($label8s)",
+	0x18: "Enum16($label16s)",
+	0x19: "Decimal($byte, $byte)",
+	0x1a: "Decimal($byte, $byte)",
+	0x1b: "Decimal($byte, $byte)",
+	0x1c: "Decimal($byte, $byte)",
+	0x1d: "UUID",
+	0x1e: "Array($type)",
+	0x1f: "Tuple($types)",
+	0x20: "Tuple($fields)",
+	0x22: "Interval($byte)",
+	0x23: "Nullable($type)",
+	0x26: "LowCardinality($type)",
+	0x27: "Map($type, $type)",
+	0x28: "IPv4",
+	0x29: "IPv6",
+	0x2a: "Variant($types)",
+	0x2b: "Dynamic(max_types=$byte)",
+	0x2c: "$text",
+	0x2d: "Bool",
+	0x2f: "Nested($fields)",
+	0x31: "BFloat16",
+	0x2e: "SimpleAggregateFunction($function, $types)",
+	0x32: "Time",
+	0x34: "Time64($byte)",
+	0x36: "QBit($type, $count)",
+	0x30: "JSON(version=$byte, max_paths=$count, max_types=$byte, $fields skip=($strings), skip_regexp=($strings))",
 }
-
-// intervalUnits is indexed by the binary code of the unit.
-var intervalUnits = strings.Fields("Nanosecond Microsecond Millisecond Second Minute Hour Day Week Month Quarter Year")
 
 // typeName reads the binary name that precedes a Dynamic value, and returns it as text.
 func (d *decoder) typeName() string {
-	name := func() string { return syntax.Quote(d.text()) }
-	field := func() string { return name() + " " + d.typeName() }
-	list := func(item func() string) string {
-		var parts []string
-		for n := d.count(); n > 0 && d.err == nil; n-- {
-			parts = append(parts, item())
-		}
-		return strings.Join(parts, ", ")
-	}
 	code := d.byte()
-	switch code {
-	case 0x12:
-		return "DateTime(" + syntax.Literal(d.text()) + ")"
-	case 0x13:
-		return fmt.Sprintf("DateTime64(%d)", d.byte())
-	case 0x14:
-		return fmt.Sprintf("DateTime64(%d, %s)", d.byte(), syntax.Literal(d.text()))
-	case 0x16:
-		return fmt.Sprintf("FixedString(%d)", d.count())
-	case 0x17, 0x18:
-		size := int(code - 0x16)
-		return fmt.Sprintf("Enum%d(%s)", 8*size, list(func() string {
-			return fmt.Sprintf("%s = %d", syntax.Literal(d.text()), signed(d.bytes(size)))
-		}))
-	case 0x19, 0x1a, 0x1b, 0x1c:
-		return fmt.Sprintf("Decimal(%d, %d)", d.byte(), d.byte())
-	case 0x1e:
-		return "Array(" + d.typeName() + ")"
-	case 0x1f:
-		return "Tuple(" + list(d.typeName) + ")"
-	case 0x20:
-		return "Tuple(" + list(field) + ")"
-	case 0x22:
-		return "Interval" + intervalUnits[min(int(d.byte()), len(intervalUnits)-1)]
-	case 0x23:
-		return "Nullable(" + d.typeName() + ")"
-	case 0x26:
-		return "LowCardinality(" + d.typeName() + ")"
-	case 0x27:
-		return "Map(" + d.typeName() + ", " + d.typeName() + ")"
-	case 0x2a:
-		return "Variant(" + list(d.typeName) + ")"
-	case 0x2b:
-		return fmt.Sprintf("Dynamic(max_types=%d)", d.byte())
-	case 0x2c:
+	return cmp.Or(os.Expand(binaryNames[code], d.typeArgument), fmt.Sprintf("Binary%02x", code))
+}
+
+// typeArgument reads an argument of a type. A plural is a list, with a comma after each item.
+func (d *decoder) typeArgument(kind string) string {
+	switch kind {
+	case "byte":
+		return strconv.Itoa(int(d.byte()))
+	case "count":
+		return strconv.Itoa(d.count())
+	case "text":
 		return d.text()
-	case 0x2e:
-		if function := name(); d.count() == 0 { // its parameters
-			return "SimpleAggregateFunction(" + function + ", " + list(d.typeName) + ")"
+	case "string":
+		return syntax.Literal(d.text())
+	case "type":
+		return d.typeName()
+	case "field":
+		return syntax.Quote(d.text()) + " " + d.typeName()
+	case "label8", "label16":
+		return fmt.Sprintf("%s = %d", syntax.Literal(d.text()), signed(d.bytes(len(kind)-len("label"))))
+	case "function":
+		if name := d.text(); d.count() > 0 { // its parameters
+			d.fail(unreadable(name))
 		}
-	case 0x2f:
-		return "Nested(" + list(field) + ")"
-	case 0x30:
-		_, _, _ = d.byte(), d.count(), d.byte() // its version and its limits
-		typed, _, _ := list(field), list(name), list(name)
-		return "JSON(" + typed + ")"
-	case 0x34:
-		return fmt.Sprintf("Time64(%d)", d.byte())
-	case 0x36:
-		return fmt.Sprintf("QBit(%s, %d)", d.typeName(), d.count())
+		return "any"
 	}
-	return cmp.Or(plainTypeCodes[code], fmt.Sprintf("Binary%02x", code))
+	return strings.Join(counted(d, func() string { return d.typeArgument(strings.TrimSuffix(kind, "s")) + "," }), "")
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	_ "time/tzdata" // the server names zones that the host may lack
 
@@ -19,12 +18,7 @@ import (
 
 // scalarType returns a type whose values have a fixed size.
 func scalarType(family string, arguments []sqlscan.Tokens, zone *time.Location) (*dataType, error) {
-	argument := func(i int) sqlscan.Tokens {
-		if i < len(arguments) {
-			return arguments[i]
-		}
-		return nil
-	}
+	argument := append(slices.Clip(arguments), nil, nil) // one that is absent has no tokens
 	fixed := func(size int, decode func([]byte) value.Value) (*dataType, error) {
 		return &dataType{size: size, decode: decode}, nil
 	}
@@ -44,15 +38,15 @@ func scalarType(family string, arguments []sqlscan.Tokens, zone *time.Location) 
 	case "Float64":
 		return fixed(8, func(b []byte) value.Value { return value.Float(math.Float64frombits(unsigned(b)), 64) })
 	case "Decimal":
-		size, scale := 4, integerIn(argument(1))
+		size, scale := 4, integerIn(argument[1])
 		for _, most := range []int{9, 18, 38} {
-			if integerIn(argument(0)) > most {
+			if integerIn(argument[0]) > most {
 				size *= 2
 			}
 		}
 		return fixed(size, func(b []byte) value.Value { return value.Decimal(scaled(digits(b, true), scale)) })
 	case "FixedString":
-		return fixed(integerIn(argument(0)), func(b []byte) value.Value { return value.Text(string(b)) })
+		return fixed(integerIn(argument[0]), func(b []byte) value.Value { return value.Text(string(b)) })
 	case "UUID":
 		return fixed(16, func(b []byte) value.Value {
 			high, low := unsigned(b[:8]), unsigned(b[8:])
@@ -71,15 +65,15 @@ func scalarType(family string, arguments []sqlscan.Tokens, zone *time.Location) 
 	case "Date32":
 		return fixed(4, func(b []byte) value.Value { return date(signed(b)) })
 	case "DateTime":
-		write := timestamps(argument(0), zone)
+		write := timestamps(argument[0], zone)
 		return fixed(4, func(b []byte) value.Value { return write(int64(unsigned(b)), 0) })
 	case "DateTime64":
-		write, perSecond := timestamps(argument(1), zone), int64(math.Pow10(min(9, integerIn(argument(0)))))
+		write, perSecond := timestamps(argument[1], zone), int64(math.Pow10(min(9, integerIn(argument[0]))))
 		return fixed(8, func(b []byte) value.Value { return write(signed(b)/perSecond, signed(b)%perSecond*(1e9/perSecond)) })
 	case "Time":
 		return fixed(4, func(b []byte) value.Value { return clock(signed(b), 0) })
 	case "Time64":
-		return fixed(8, func(b []byte) value.Value { return clock(signed(b), integerIn(argument(0))) })
+		return fixed(8, func(b []byte) value.Value { return clock(signed(b), integerIn(argument[0])) })
 	}
 	if strings.HasPrefix(family, "Interval") { // a count of the unit that the type names
 		return fixed(8, func(b []byte) value.Value { return value.Int(signed(b)) })
@@ -177,18 +171,9 @@ func timestamps(named sqlscan.Tokens, zone *time.Location) func(seconds, nanosec
 	}
 }
 
-var zones sync.Map
-
 // loadZone returns nil for a zone that it does not know.
 func loadZone(name string) *time.Location {
-	if known, ok := zones.Load(name); ok {
-		return known.(*time.Location)
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil
-	}
-	zones.Store(name, zone)
+	zone, _ := time.LoadLocation(name)
 	return zone
 }
 

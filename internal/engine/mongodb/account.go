@@ -29,10 +29,6 @@ type connectionStatus struct {
 }
 
 func (db *database) Account(ctx context.Context) (engine.Account, error) {
-	c, err := db.connect(ctx)
-	if err != nil {
-		return engine.Account{}, err
-	}
 	build, err := ask[struct{ Version string }](ctx, db, db.name, doc("buildInfo", 1))
 	if err != nil {
 		return engine.Account{}, err
@@ -41,7 +37,7 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	if err != nil {
 		return engine.Account{}, err
 	}
-	account, info := engine.Account{Version: "MongoDB " + build.Version, TLS: c.tls}, status.AuthInfo
+	account, info := engine.Account{Version: "MongoDB " + build.Version, TLS: db.client.Load().tls}, status.AuthInfo
 	if len(info.Users) == 0 {
 		// A server that lists collections to a stranger has no access control.
 		_, err := db.collections(ctx, doc("name", "any"))

@@ -27,8 +27,8 @@ func (s source) blindPath(path string) bool {
 // collection held a moment ago.
 func (s source) strict() source { return source{s.mask, func(string) bool { return false }} }
 
-func all[T any](items []T, holds func(T) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+func all[T any](items []T, fits func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !fits(item) })
 }
 
 func (s source) blindFilter(filter any) bool {
@@ -169,15 +169,10 @@ func (s source) conceal(pipeline bson.A) bson.A {
 	}
 	before, after := slices.Clone(pipeline[:n]), slices.Clone(pipeline[n:])
 	if firstStage(after) == "$match" {
-		var early, late bson.D
-		for _, condition := range get[bson.D](after[0], "$match") {
-			if s.blindCondition(condition) {
-				early = append(early, condition)
-			} else {
-				late = append(late, condition)
-			}
-		}
-		if early != nil && late != nil {
+		conditions := get[bson.D](after[0], "$match")
+		late := slices.DeleteFunc(slices.Clone(conditions), s.blindCondition)
+		early := slices.DeleteFunc(slices.Clone(conditions), func(c bson.E) bool { return !s.blindCondition(c) })
+		if len(early) > 0 && len(late) > 0 {
 			before, after[0] = append(before, doc("$match", early)), doc("$match", late)
 		}
 	}

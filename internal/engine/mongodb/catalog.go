@@ -135,14 +135,11 @@ func (db *database) storedCounts(ctx context.Context, names []string) (map[strin
 		NS    string
 		Count int64
 	}](ctx, db, union(names, func(string) bson.A { return bson.A{doc("$collStats", doc("count", bson.D{}))} }))
-	if isComplaint(err) {
-		return nil, nil
-	}
 	counts := map[string]int64{}
 	for _, shard := range shards {
 		counts[strings.TrimPrefix(shard.NS, db.name+".")] += shard.Count
 	}
-	return counts, err
+	return counts, unlessComplaint(err)
 }
 
 // union returns the request that runs a pipeline on each of the collections.
@@ -217,19 +214,20 @@ func (db *database) describe(ctx context.Context, table *catalog.Table) error {
 		table.RowEstimate = &n
 	}
 	// An account may be allowed to read a collection, but not its definition.
-	if err := db.addIndexes(ctx, table); err != nil && !isComplaint(err) {
+	if err := db.addIndexes(ctx, table); unlessComplaint(err) != nil {
 		return err
 	}
-	definitions, err := db.collections(ctx, doc("name", table.Name))
-	if err != nil && !isComplaint(err) {
-		return err
+	definition, err := db.definition(ctx, table.Name)
+	if validator := get[bson.D](definition.Options, "validator"); len(validator) > 0 {
+		table.Checks = []catalog.Check{{Name: "validator", SQL: relaxed(validator)}}
 	}
-	for _, definition := range definitions {
-		if validator := get[bson.D](definition.Options, "validator"); len(validator) > 0 {
-			table.Checks = []catalog.Check{{Name: "validator", SQL: relaxed(validator)}}
-		}
-	}
-	return nil
+	return unlessComplaint(err)
+}
+
+// definition returns a collection with its options. It has no name if there is none.
+func (db *database) definition(ctx context.Context, name string) (collection, error) {
+	found, err := db.collections(ctx, doc("name", name))
+	return append(found, collection{})[0], err
 }
 
 func (db *database) addIndexes(ctx context.Context, table *catalog.Table) error {
@@ -242,15 +240,13 @@ func (db *database) addIndexes(ctx context.Context, table *catalog.Table) error 
 
 // DDL is a script for mongosh.
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
-	definitions, err := db.collections(ctx, doc("name", table.Name))
-	if err != nil {
+	c, err := db.definition(ctx, table.Name)
+	switch {
+	case err != nil:
 		return "", err
-	}
-	if len(definitions) == 0 {
+	case c.Name == "":
 		return "", fault.New(fault.DB, "no such collection: %s", table.Name).Because(fault.MissingTable, table.Name)
-	}
-	c := definitions[0]
-	if c.Type == "view" {
+	case c.Type == "view":
 		return "db" + shellCall("createView", c.Name, c.viewOn(), append(bson.A{}, c.pipeline()...), without(c.Options, "viewOn", "pipeline")), nil
 	}
 	statements := []string{"db" + shellCall("createCollection", c.Name, without(c.Options))}
@@ -269,7 +265,7 @@ func shellCall(method string, arguments ...any) string {
 	for i, argument := range arguments {
 		texts[i] = relaxed(argument)
 		plain, _ := readDocument(`{"v":`+texts[i]+`}`, true)
-		if _, typed := findMember(plain, func(member bson.E) bool { return isWrapper(member.Key) }); typed {
+		if holds(plain, func(member bson.E) bool { return isWrapper(member.Key) }) {
 			texts[i] = "EJSON.deserialize(" + texts[i] + ", {relaxed: false})"
 		}
 	}

@@ -30,7 +30,7 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 		return 0, err
 	}
 	views, err := db.views(ctx)
-	if err != nil && !isComplaint(err) {
+	if unlessComplaint(err) != nil {
 		return 0, err
 	}
 	e := &estimator{ctx: ctx, db: db, views: views, sizes: map[string]float64{}}
@@ -117,18 +117,13 @@ func (e *estimator) isIndexed(from, field string, pipeline bson.A) bool {
 		return true
 	}
 	specs, err := e.db.indexes(e.ctx, from)
-	if !isComplaint(err) {
-		e.err = err
-	}
+	e.err = unlessComplaint(err)
 	return slices.ContainsFunc(specs, func(spec bson.D) bool {
 		keys := indexKeys(spec)
-		if len(keys) == 0 || keys[0].Key == field || firstStage(pipeline) != "$match" {
-			return len(keys) > 0 && keys[0].Key == field
-		}
-		_, compared := findMember(pipeline[0], func(member bson.E) bool {
-			return member.Key == "$eq" && slices.ContainsFunc(get[bson.A](member.Value), func(side any) bool { return get[string](side) == "$"+keys[0].Key })
-		})
-		return compared
+		isLeader := func(side any) bool { return get[string](side) == "$"+keys[0].Key }
+		compares := func(m bson.E) bool { return m.Key == "$eq" && slices.ContainsFunc(get[bson.A](m.Value), isLeader) }
+		matches := firstStage(pipeline) == "$match"
+		return len(keys) > 0 && (keys[0].Key == field || matches && holds(pipeline[0], compares))
 	})
 }
 
@@ -272,8 +267,6 @@ func (s scan) share(stages ...any) float64 {
 		probe.options = doc("collation", s.collation)
 	}
 	hits, err := s.db.count(s.ctx, probe)
-	if !isComplaint(err) {
-		s.err = err
-	}
+	s.err = unlessComplaint(err)
 	return float64(hits) / drawn
 }

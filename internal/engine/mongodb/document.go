@@ -37,55 +37,28 @@ func get[T any](from any, keys ...string) T {
 
 // with returns a copy of document in which key has the value.
 func with(document bson.D, key string, value any) bson.D {
-	changed := append(bson.D{}, document...)
-	for i := range changed {
-		if changed[i].Key == key {
-			changed[i].Value = value
-			return changed
-		}
-	}
-	return append(changed, bson.E{Key: key, Value: value})
+	return append(without(document, key), bson.E{Key: key, Value: value})
 }
 
 // without returns a copy of document that lacks the keys.
 func without(document bson.D, keys ...string) bson.D {
-	kept := bson.D{}
-	for _, member := range document {
-		if !oneOf(member.Key, keys...) {
-			kept = append(kept, member)
-		}
-	}
-	return kept
+	return slices.DeleteFunc(append(bson.D{}, document...), func(member bson.E) bool {
+		return oneOf(member.Key, keys...)
+	})
 }
 
 func oneOf(word string, words ...string) bool { return slices.Contains(words, word) }
 
-// findMember returns the first member at any depth that fits.
-func findMember(in any, fits func(bson.E) bool) (bson.E, bool) {
-	switch in := in.(type) {
-	case bson.D:
-		for _, member := range in {
-			if fits(member) {
-				return member, true
-			}
-			if found, ok := findMember(member.Value, fits); ok {
-				return found, true
-			}
-		}
-	case bson.A:
-		for _, item := range in {
-			if found, ok := findMember(item, fits); ok {
-				return found, true
-			}
-		}
-	}
-	return bson.E{}, false
+// holds reports whether a member at any depth fits. It stops at the first.
+func holds(in any, fits func(bson.E) bool) bool {
+	fitsOrHolds := func(member bson.E) bool { return fits(member) || holds(member.Value, fits) }
+	return slices.ContainsFunc(get[bson.D](in), fitsOrHolds) ||
+		slices.ContainsFunc(get[bson.A](in), func(item any) bool { return holds(item, fits) })
 }
 
-// findKey returns the first of the keys that occurs at any depth, or "".
-func findKey(in any, keys ...string) string {
-	found, _ := findMember(in, func(member bson.E) bool { return oneOf(member.Key, keys...) })
-	return found.Key
+// holdsKey reports whether one of the keys occurs at any depth.
+func holdsKey(in any, keys ...string) bool {
+	return holds(in, func(member bson.E) bool { return oneOf(member.Key, keys...) })
 }
 
 // integer returns a whole number of any numeric type.

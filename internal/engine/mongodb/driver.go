@@ -4,11 +4,13 @@ package mongodb
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -34,14 +36,14 @@ type database struct {
 	url      connstr.URL
 
 	mu     sync.Mutex
-	client *client
+	client atomic.Pointer[client] // set while mu is held
 	closed bool
 }
 
 // client is the driver's handle, with what the URL says of each command.
 type client struct {
 	*mongo.Client
-	preference *readpref.ReadPref
+	preference *options.RunCmdOptionsBuilder
 	tls        bool
 }
 
@@ -70,28 +72,22 @@ func open(settings engine.Settings) (engine.DB, error) {
 		return nil, engine.BadURL("the database's name holds a character that MongoDB does not allow")
 	}
 	// The driver looks up SRV records as it parses, so check the plain form.
-	u.Driver, u.Options = "", url.Values{}
-	for key, values := range db.url.Options {
-		if !strings.HasPrefix(strings.ToLower(key), "srv") {
-			u.Options[key] = values
-		}
-	}
+	u.Driver, u.Options = "", maps.Clone(u.Options)
+	maps.DeleteFunc(u.Options, func(key string, _ []string) bool {
+		return strings.HasPrefix(strings.ToLower(key), "srv")
+	})
 	if options.Client().ApplyURI(u.Encode()).Validate() != nil {
-		return nil, badURL()
+		return nil, errBadURL
 	}
 	return db, nil
 }
 
-func badURL() error {
-	return engine.BadURL("the URL is not valid for MongoDB; check its hosts, its options and the certificate files that it names")
-}
+var errBadURL = engine.BadURL(
+	"the URL is not valid for MongoDB; check its hosts, its options and the certificate files that it names")
 
 // connect returns the client, which it makes at the first use.
 func (db *database) connect(ctx context.Context) (*client, error) {
-	db.mu.Lock()
-	made := db.client
-	db.mu.Unlock()
-	if made != nil {
+	if made := db.client.Load(); made != nil {
 		return made, nil
 	}
 	done := make(chan error, 1)
@@ -100,10 +96,7 @@ func (db *database) connect(ctx context.Context) (*client, error) {
 	case <-ctx.Done():
 		return nil, engine.Unreachable(ctx.Err())
 	case err := <-done:
-		if err != nil {
-			return nil, err
-		}
-		return db.connect(ctx)
+		return db.client.Load(), err
 	}
 }
 
@@ -121,21 +114,22 @@ func (db *database) makeClient() error {
 		if db.url.Driver == "srv" {
 			return engine.BadURL("the host has no usable SRV record; check its name, and give it no port")
 		}
-		return badURL()
+		return errBadURL
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	switch {
 	case db.closed:
 		return engine.Unreachable(net.ErrClosed)
-	case db.client != nil:
+	case db.client.Load() != nil:
 		return nil
 	}
 	handle, err := mongo.Connect(config)
 	if err != nil {
-		return badURL()
+		return errBadURL
 	}
-	db.client = &client{handle, cmp.Or(config.ReadPreference, readpref.Primary()), config.TLSConfig != nil}
+	preference := options.RunCmd().SetReadPreference(cmp.Or(config.ReadPreference, readpref.Primary()))
+	db.client.Store(&client{handle, preference, config.TLSConfig != nil})
 	return nil
 }
 
@@ -143,12 +137,10 @@ func (db *database) Close() error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	db.closed = true
-	if db.client == nil {
-		return nil
+	if made := db.client.Load(); made != nil {
+		tidyUp(context.Background(), made.Disconnect)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
-	defer cancel()
-	return db.client.Disconnect(ctx)
+	return nil
 }
 
 // silence takes the driver's log, which the environment could send to stdout.

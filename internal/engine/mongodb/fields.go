@@ -122,7 +122,7 @@ func (db *database) sampleFields(ctx context.Context, name string, random bool, 
 		stage = doc("$sample", doc("size", size))
 	}
 	found := &inference{}
-	err := db.streamSample(ctx, union([]string{name}, func(string) bson.A { return bson.A{stage} }), found.add)
+	err := db.streamSample(ctx, doc(aggregate, name, "pipeline", bson.A{stage}, "cursor", bson.D{}), found.add)
 	if random && isComplaint(err) {
 		return db.sampleFields(ctx, name, false, size)
 	}

@@ -17,9 +17,9 @@ const maxDepth = 180
 // has no depth limit of use here, and lets a key appear twice, so that the
 // judge and the server might each heed a different one.
 type reader struct {
+	*json.Decoder
 	text  string // valid JSON, so the methods check no syntax
-	at    int
-	plain bool // leave Extended JSON as the objects that spell it
+	plain bool   // leave Extended JSON as the objects that spell it
 }
 
 // readDocument reads a JSON object.
@@ -27,7 +27,9 @@ func readDocument(text string, plain bool) (bson.D, error) {
 	if !utf8.ValidString(text) || !json.Valid([]byte(text)) {
 		return nil, unparsable("the command is not valid JSON")
 	}
-	read, err := (&reader{text: text, plain: plain}).value(0)
+	r := reader{json.NewDecoder(strings.NewReader(text)), text, plain}
+	r.UseNumber()
+	read, err := r.value(0)
 	document, isDocument := read.(bson.D)
 	if err == nil && !isDocument {
 		err = unparsable("the command is not a JSON object")
@@ -35,66 +37,44 @@ func readDocument(text string, plain bool) (bson.D, error) {
 	return document, err
 }
 
-// next skips to the next token that is not a separator.
-func (r *reader) next() byte {
-	for {
-		switch c := r.text[r.at]; c {
-		case ' ', '\t', '\r', '\n', ',', ':':
-			r.at++
-		default:
-			return c
-		}
-	}
-}
-
-func (r *reader) value(depth int) (any, error) {
+func (r reader) value(depth int) (any, error) {
 	if depth > maxDepth {
 		return nil, refuse("blocked_operator: max_walk_depth_exceeded", "Flatten the command.")
 	}
-	switch r.next() {
-	case '"':
-		return r.quoted(), nil
-	case '{':
+	token, err := r.Token()
+	if word, isNumber := token.(json.Number); isNumber {
+		return number(string(word))
+	}
+	switch token {
+	case nil:
+		return bson.Null{}, err
+	case json.Delim('{'):
 		return r.object(depth)
-	case '[':
+	case json.Delim('['):
 		items := bson.A{}
-		for r.at++; r.next() != ']'; {
+		for r.More() {
 			item, err := r.value(depth + 1)
 			if err != nil {
 				return nil, err
 			}
 			items = append(items, item)
 		}
-		r.at++
-		return items, nil
+		_, err = r.Token()
+		return items, err
 	}
-	start := r.at
-	for r.at < len(r.text) && strings.IndexByte(" \t\r\n,]}", r.text[r.at]) < 0 {
-		r.at++
-	}
-	return bareValue(r.text[start:r.at])
+	return token, nil
 }
 
-func (r *reader) quoted() string {
-	start, escaped := r.at, false
-	for r.at++; r.text[r.at] != '"'; r.at++ {
-		if r.text[r.at] == '\\' {
-			r.at, escaped = r.at+1, true
-		}
-	}
-	if r.at++; !escaped {
-		return r.text[start+1 : r.at-1]
-	}
-	var text string
-	_ = json.Unmarshal([]byte(r.text[start:r.at]), &text) // it is a valid string
-	return text
-}
-
-func (r *reader) object(depth int) (any, error) {
-	start, document, seen, wrapper := r.at, bson.D{}, map[string]bool{}, ""
-	for r.at++; r.next() != '}'; {
-		key := r.quoted()
+func (r reader) object(depth int) (any, error) {
+	start, document, seen, wrapper := r.InputOffset()-1, bson.D{}, map[string]bool{}, ""
+	for {
+		token, _ := r.Token()
+		key, more := token.(string)
 		switch {
+		case !more && (wrapper == "" || r.plain):
+			return document, nil
+		case !more:
+			return unwrap(wrapper, document, r.text[start:r.InputOffset()])
 		case seen[key]:
 			return nil, refuse("duplicate_key: "+key, "Give each key once; join conditions on one field with $and.")
 		case strings.Contains(key, "\x00"):
@@ -108,49 +88,29 @@ func (r *reader) object(depth int) (any, error) {
 		}
 		document, seen[key] = append(document, bson.E{Key: key, Value: member}), true
 	}
-	if r.at++; wrapper == "" || r.plain {
-		return document, nil
-	}
-	if scalar, ok := unwrap(document, r.text[start:r.at]); ok {
-		return scalar, nil
-	}
-	return nil, unparsable("a " + wrapper + " value is not valid Extended JSON")
 }
 
-// bareValue keeps every digit of an integer, even beyond 64 bits.
-func bareValue(word string) (any, error) {
-	switch word {
-	case "true", "false":
-		return word == "true", nil
-	case "null":
-		return bson.Null{}, nil
+// number keeps every digit of an integer, even beyond 64 bits.
+func number(word string) (any, error) {
+	if n, err := strconv.ParseInt(word, 10, 32); err == nil {
+		return int32(n), nil
 	}
-	if !strings.ContainsAny(word, ".eE") {
-		if n, err := strconv.ParseInt(word, 10, 64); err == nil {
-			if n == int64(int32(n)) {
-				return int32(n), nil
-			}
-			return n, nil
-		}
-		if n, err := bson.ParseDecimal128(word); err == nil {
-			return n, nil
-		}
+	if n, err := strconv.ParseInt(word, 10, 64); err == nil {
+		return n, nil
 	}
-	f, err := strconv.ParseFloat(word, 64)
-	if err != nil {
-		return nil, unparsable("a number is out of range")
+	if n, err := bson.ParseDecimal128(word); err == nil && !strings.ContainsAny(word, ".eE") {
+		return n, nil
 	}
-	return f, nil
+	if f, err := strconv.ParseFloat(word, 64); err == nil {
+		return f, nil
+	}
+	return nil, unparsable("a number is out of range")
 }
 
 // isWrapper leaves out $code, which stays a key for the judge to refuse.
 func isWrapper(key string) bool {
-	switch key {
-	case "$oid", "$date", "$numberInt", "$numberLong", "$numberDouble", "$numberDecimal", "$binary", "$uuid",
-		"$timestamp", "$regularExpression", "$minKey", "$maxKey", "$undefined", "$symbol", "$dbPointer":
-		return true
-	}
-	return false
+	return oneOf(key, "$oid", "$date", "$numberInt", "$numberLong", "$numberDouble", "$numberDecimal", "$binary",
+		"$uuid", "$timestamp", "$regularExpression", "$minKey", "$maxKey", "$undefined", "$symbol", "$dbPointer")
 }
 
 // dateLayouts are the forms of a $date. One without a zone is in UTC.
@@ -159,21 +119,21 @@ var dateLayouts = []string{
 }
 
 // unwrap returns the scalar that an object of Extended JSON stands for.
-func unwrap(document bson.D, source string) (scalar any, ok bool) {
-	if text, isText := document[0].Value.(string); isText && len(document) == 1 && document[0].Key == "$date" {
+func unwrap(wrapper string, document bson.D, source string) (any, error) {
+	if text := get[string](document, "$date"); text != "" && len(document) == 1 {
 		for _, layout := range dateLayouts {
 			if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-				return bson.NewDateTimeFromTime(t), true
+				return bson.NewDateTimeFromTime(t), nil
 			}
 		}
 	}
 	var holder bson.D
-	if !isWrapper(document[0].Key) || bson.UnmarshalExtJSON([]byte(`{"v":`+source+`}`), false, &holder) != nil || len(holder) != 1 {
-		return nil, false
+	if isWrapper(document[0].Key) && bson.UnmarshalExtJSON([]byte(`{"v":`+source+`}`), false, &holder) == nil {
+		switch scalar := get[any](holder, "v"); scalar.(type) {
+		case bson.D, bson.A, bson.JavaScript, bson.CodeWithScope, nil:
+		default:
+			return scalar, nil
+		}
 	}
-	switch holder[0].Value.(type) {
-	case bson.D, bson.A, bson.JavaScript, bson.CodeWithScope, nil:
-		return nil, false
-	}
-	return holder[0].Value, true
+	return nil, unparsable("a " + wrapper + " value is not valid Extended JSON")
 }

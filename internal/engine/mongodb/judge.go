@@ -58,13 +58,14 @@ func (db *database) Judge(_ context.Context, statement guard.Statement) error {
 		return err
 	}
 	// Names with $_ are the server's internal operators, some of which run JavaScript.
-	if blocked, found := findMember(c.request(0), func(member bson.E) bool {
-		return oneOf(member.Key, "$out", "$merge", "$where", "$function", "$accumulator", "$code") || strings.HasPrefix(member.Key, "$_")
-	}); found {
-		return refuse("blocked_operator: "+blocked.Key, "This server neither writes nor runs JavaScript. Use $expr and the aggregation operators.")
-	}
-	if err := db.judgeCollection(c.collection); err != nil {
-		return err
+	var key string
+	if holds(c.request(0), func(member bson.E) bool {
+		key = member.Key
+		return oneOf(key, "$out", "$merge", "$where", "$function", "$accumulator", "$code") ||
+			strings.HasPrefix(key, "$_")
+	}) {
+		return refuse("blocked_operator: "+key,
+			"This server neither writes nor runs JavaScript. Use $expr and the aggregation operators.")
 	}
 	return db.judgePipeline(c.collection, c.pipeline, 0)
 }
@@ -88,6 +89,9 @@ func isSystemDatabase(name string) bool {
 }
 
 func (db *database) judgePipeline(collection string, pipeline bson.A, depth int) error {
+	if err := db.judgeCollection(collection); err != nil {
+		return err
+	}
 	if depth > maxPipelineDepth {
 		return refuse("pipeline_too_deep", "Use fewer nested pipelines.")
 	}
@@ -144,9 +148,6 @@ func (db *database) judgeJoin(name string, argument any, depth int) error {
 		}
 	}
 	collection, pipeline := joined(name, argument)
-	if err := db.judgeCollection(collection); err != nil {
-		return err
-	}
 	return db.judgePipeline(collection, pipeline, depth+1)
 }
 

@@ -78,10 +78,6 @@ func (p *protector) isFlat(name, path string) bool {
 	return p.flat[key]
 }
 
-func (p *protector) isMasked(name string) bool {
-	return len(p.rules.ColumnPatterns(p.db.name, name)) > 0
-}
-
 // admit refuses a collection that is hidden, or that shows what is protected
 // under another name.
 func (p *protector) admit(name string) error {
@@ -105,8 +101,11 @@ func (p *protector) isHarmless(name string) bool {
 	}
 	p.cleared[name] = false // ends a cycle
 	pipeline := view.pipeline()
+	isOpen := func(other string) bool {
+		return p.admit(other) == nil && len(p.rules.ColumnPatterns(p.db.name, other)) == 0
+	}
 	if p.admit(view.viewOn()) != nil || p.rules.Masking() && checkMetadata(pipeline) != nil ||
-		!all(joinedCollections(pipeline), func(other string) bool { return p.admit(other) == nil && !p.isMasked(other) }) {
+		!all(joinedCollections(pipeline), isOpen) {
 		return false
 	}
 	if s, masked := p.source(view.viewOn()); masked {
@@ -165,7 +164,8 @@ func (p *protector) command(c command) (command, error) {
 
 // hasNoPipeline reports whether a find or a distinct uses what pipelines lack.
 func hasNoPipeline(c command) bool {
-	return findKey(c.filter, "$near", "$nearSphere") != "" || c.key != "" && slices.ContainsFunc(strings.Split(c.key, ".")[1:], isPosition) ||
+	return holdsKey(c.filter, "$near", "$nearSphere") ||
+		c.key != "" && slices.ContainsFunc(strings.Split(c.key, ".")[1:], isPosition) ||
 		slices.ContainsFunc(c.projection, func(field bson.E) bool {
 			name, argument := split(field.Value)
 			if items, isList := argument.(bson.A); isList && len(items) > 0 {
@@ -178,16 +178,14 @@ func hasNoPipeline(c command) bool {
 
 // pipeline protects a pipeline that reads the collection, and all inside it.
 func (p *protector) pipeline(name string, pipeline bson.A) (bson.A, error) {
-	if err := p.admit(name); err != nil {
-		return nil, err
-	}
 	s, masked := p.source(name)
-	if masked {
-		if err := p.checkRoutes(s, name, pipeline); err != nil {
-			return nil, err
-		}
+	err := p.admit(name)
+	if err == nil && masked {
+		err = p.checkRoutes(s, name, pipeline)
 	}
-	pipeline, err := p.inner(pipeline)
+	if err == nil {
+		pipeline, err = p.inner(pipeline)
+	}
 	if err != nil || !masked {
 		return pipeline, err
 	}

@@ -1,6 +1,10 @@
 package mongodb
 
 import (
+	"fmt"
+	"net/url"
+	"regexp"
+
 	"go.mongodb.org/mongo-driver/v2/bson"
 )
 
@@ -11,97 +15,52 @@ func redact(text string) string {
 	if err != nil {
 		return "?"
 	}
-	for i, field := range document {
-		_, isRead := commandFields[field.Key]
-		switch {
-		case i == 0 && (isRead || oneOf(field.Key, "insert", "update", "delete", "findAndModify", "mapReduce", "create", "drop")),
-			oneOf(field.Key, "key", "hint"):
-			document[i].Value = keep[string](field.Value)
-		case oneOf(field.Key, "maxTimeMS", "limit", "skip", "batchSize"):
-			document[i].Value = keep[int32](field.Value)
-		case field.Key == "singleBatch":
-			document[i].Value = keep[bool](field.Value)
-		case oneOf(field.Key, "collation", "readConcern"):
-			document[i].Value = keepMembers(field.Value, "locale", "strength", "level")
-		case field.Key == "pipeline":
-			document[i].Value = redactPipeline(field.Value)
-		default:
-			document[i].Value = blank(field.Value)
-		}
+	if len(document) > 0 && (commandFields[document[0].Key] != nil ||
+		oneOf(document[0].Key, "insert", "update", "delete", "findAndModify", "mapReduce", "create", "drop")) {
+		document[0].Value = redactAt("command/key", document[0].Value) // the collection is a name too
+		redactAt("command", document[1:])
+		return relaxed(document)
 	}
-	return relaxed(document)
+	return relaxed(redactAt("command", document))
 }
 
-func redactPipeline(pipeline any) any {
-	stages, isList := pipeline.(bson.A)
-	if !isList {
-		return blank(pipeline)
-	}
-	for i, stage := range stages {
-		name, argument := split(stage)
-		spec, isDocument := argument.(bson.D)
-		switch {
-		case name == "$limit", name == "$skip":
-			stages[i] = doc(name, keep[int32](argument))
-		case name == "$count", name == "$unionWith" && !isDocument:
-			stages[i] = doc(name, keep[string](argument))
-		case name == "$sample":
-			stages[i] = doc(name, keepMembers(argument, "size"))
-		case joinFields[name] != nil:
-			stages[i] = doc(name, keepMembers(argument, "from", "coll", "as", "localField", "foreignField", "connectFromField", "connectToField", "depthField", "pipeline"))
-		case name == "$facet" && isDocument:
-			for j := range spec {
-				spec[j].Value = redactPipeline(spec[j].Value)
-			}
-		default:
-			stages[i] = blank(stage)
-		}
-	}
-	return stages
-}
+// Places in a command, as the keys that lead to them.
+var (
+	pipelinePlace = regexp.MustCompile(`^(command/pipeline|stage/(\$facet/[^/]*|` + joins + `/pipeline))$`)
+	namePlace     = regexp.MustCompile(`^(command/(key|hint|(collation|readConcern)/(locale|level))|` +
+		`stage/(\$count|\$unionWith|` + joins + `/(from|coll|as|(local|foreign|connectFrom|connectTo|depth)Field)))$`)
+	countPlace = regexp.MustCompile(`^(command/(maxTimeMS|limit|skip|batchSize|singleBatch|collation/strength)|` +
+		`stage/(\$limit|\$skip|\$sample/size))$`)
+)
 
-// keep returns v if it is a T.
-func keep[T any](v any) any {
-	if _, ok := v.(T); ok {
-		return v
-	}
-	return blank(v)
-}
+const joins = `\$(lookup|graphLookup|unionWith)`
 
-// keepMembers keeps the named members of a document, where they are names or counts.
-func keepMembers(v any, keys ...string) any {
-	document, isDocument := v.(bson.D)
-	if !isDocument {
-		return blank(v)
-	}
-	for i, member := range document {
-		switch {
-		case !oneOf(member.Key, keys...):
-			document[i].Value = blank(member.Value)
-		case member.Key == "pipeline":
-			document[i].Value = redactPipeline(member.Value)
-		case oneOf(member.Key, "size", "strength"):
-			document[i].Value = keep[int32](member.Value)
-		default:
-			document[i].Value = keep[string](member.Value)
-		}
-	}
-	return document
-}
-
-// blank replaces every leaf.
-func blank(v any) any {
+// redactAt replaces, in place, each leaf that is neither a name nor a count.
+func redactAt(place string, v any) any {
 	switch v := v.(type) {
 	case bson.D:
-		for i := range v {
-			v[i].Value = blank(v[i].Value)
+		for i, member := range v {
+			// No known place or key is as long as these cuts, which keep the work linear.
+			v[i].Value = redactAt(fmt.Sprintf("%.60s/%.20s", place, url.PathEscape(member.Key)), member.Value)
 		}
 		return v
 	case bson.A:
+		inside := "item"
+		if pipelinePlace.MatchString(place) {
+			inside = "stage"
+		}
 		for i := range v {
-			v[i] = blank(v[i])
+			v[i] = redactAt(inside, v[i])
 		}
 		return v
+	case string:
+		if namePlace.MatchString(place) {
+			return v
+		}
+	case int32, bool:
+		if countPlace.MatchString(place) {
+			return v
+		}
 	}
 	return "?"
 }

@@ -23,7 +23,7 @@ func (p *protector) checkRoutes(s source, name string, pipeline bson.A) error {
 		}
 	}
 	for operator, methods := range map[string][]string{"$text": {"text"}, "$geoNear": {"2d", "2dsphere"}} {
-		if findKey(pipeline, operator) == "" {
+		if !holdsKey(pipeline, operator) {
 			continue
 		}
 		if err := p.checkIndexes(s, name, operator, func(spec bson.D) bool { return oneOf(describeIndex(spec).Method, methods...) }); err != nil {
@@ -36,10 +36,10 @@ func (p *protector) checkRoutes(s source, name string, pipeline bson.A) error {
 // checkMetadata refuses the keys of indexes and of sorts, which travel with a
 // document past the mask.
 func checkMetadata(in any) error {
-	if _, found := findMember(in, func(member bson.E) bool {
+	if holds(in, func(member bson.E) bool {
 		return member.Key == "$meta" && !oneOf(get[string](member.Value), "textScore", "geoNearDistance", "geoNearPoint", "randVal",
 			"score", "searchScore", "searchHighlights", "vectorSearchScore")
-	}); found {
+	}) {
 		return policy.RefuseRoute("that $meta key")
 	}
 	return nil

@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -64,11 +65,8 @@ func (db *database) run(ctx context.Context, c command, maxRows int, sink engine
 		return db.distinct(ctx, c, maxRows, sink)
 	}
 	rows := table{sink: sink, positions: map[string]int{}}
-	err := db.stream(ctx, c.request(maxRows), rows.add)
-	if err == nil && rows.count == 0 {
-		sink.Columns(nil)
-	}
-	return err
+	sink.Columns(nil)
+	return db.stream(ctx, c.request(maxRows), rows.add)
 }
 
 func (db *database) count(ctx context.Context, c command) (n int64, err error) {
@@ -153,7 +151,7 @@ func tidyPlan(plan any) any {
 // ask sends a command whose answer is one document.
 func ask[T any](ctx context.Context, db *database, on string, request bson.D) (reply T, err error) {
 	err = db.send(ctx, request, func(ctx context.Context, c *client) (bool, error) {
-		return false, c.Database(on).RunCommand(ctx, request, options.RunCmd().SetReadPreference(c.preference)).Decode(&reply)
+		return false, c.Database(on).RunCommand(ctx, request, c.preference).Decode(&reply)
 	})
 	return reply, err
 }
@@ -173,7 +171,7 @@ func list[T any](ctx context.Context, db *database, request bson.D) (items []T, 
 func (db *database) stream(ctx context.Context, request bson.D, each func(bson.Raw) error) error {
 	var stopped error
 	err := db.send(ctx, request, func(ctx context.Context, c *client) (begun bool, err error) {
-		cursor, err := c.Database(db.name).RunCommandCursor(ctx, request, options.RunCmd().SetReadPreference(c.preference))
+		cursor, err := c.Database(db.name).RunCommandCursor(ctx, request, c.preference)
 		if err != nil {
 			return false, err
 		}
@@ -184,10 +182,7 @@ func (db *database) stream(ctx context.Context, request bson.D, each func(bson.R
 		}
 		return begun, cursor.Err()
 	})
-	if err != nil {
-		return err
-	}
-	return stopped
+	return cmp.Or(err, stopped)
 }
 
 // send is the only way to the server. MongoDB has no read-only session, so it
@@ -195,7 +190,7 @@ func (db *database) stream(ctx context.Context, request bson.D, each func(bson.R
 // which one of them could write. The driver adds the deadline as maxTimeMS.
 func (db *database) send(ctx context.Context, request bson.D, exchange func(context.Context, *client) (begun bool, err error)) error {
 	if !oneOf(request[0].Key, find, aggregate, count, distinct, "explain", "listCollections", "listIndexes", "listDatabases", "connectionStatus", "buildInfo") ||
-		findKey(request, "$out", "$merge") != "" {
+		holdsKey(request, "$out", "$merge") {
 		return fault.New(fault.DB, "the session is read-only").WithHint(onlyReads)
 	}
 	c, err := db.connect(ctx)
@@ -217,8 +212,7 @@ func (db *database) send(ctx context.Context, request bson.D, exchange func(cont
 		case ctx.Err() != nil, wasLost(err):
 			// A closed connection does not stop every command, nor any behind a proxy.
 			tidyUp(ctx, func(ctx context.Context) error {
-				preference := options.RunCmd().SetReadPreference(c.preference)
-				return c.Database("admin").RunCommand(ctx, op("killSessions", session.ID()), preference).Err()
+				return c.Database("admin").RunCommand(ctx, op("killSessions", session.ID()), c.preference).Err()
 			})
 		}
 		return translate(err)
@@ -246,12 +240,8 @@ func wasLost(err error) bool {
 
 // isLoginFailure tells a refusal from a connection that broke during the login.
 func isLoginFailure(err error) bool {
-	failure, ok := errors.AsType[*auth.Error](err)
-	if ok {
-		_, broken := errors.AsType[topology.ConnectionError](failure.Inner())
-		return !broken
-	}
-	return false
+	failure, inLogin := errors.AsType[*auth.Error](err)
+	return inLogin && !errors.As(failure.Inner(), new(topology.ConnectionError))
 }
 
 // translate keeps addresses out of the driver's errors.
@@ -262,8 +252,8 @@ func translate(err error) error {
 				return engine.Unreachable(server.LastError)
 			}
 		}
-		return fault.New(fault.DB, "no connection: no suitable server answered in time").
-			WithHint("Check the hosts, replicaSet and readPreference in the URL; directConnection=true uses one host as it is.").Because(fault.Unreachable, "")
+		return fault.NoConnection("no suitable server answered in time",
+			"Check the hosts, replicaSet and readPreference in the URL; directConnection=true uses one host as it is.")
 	}
 	complaint, _ := errors.AsType[mongo.CommandError](err)
 	_, unconnected := errors.AsType[topology.ConnectionError](err)
@@ -297,3 +287,11 @@ func hasCode(err error, codes ...int) bool {
 
 // isComplaint reports whether the server answered, and only refused the command.
 func isComplaint(err error) bool { return err != nil && fault.From(err).Native != "" }
+
+// unlessComplaint drops the refusal of a command whose answer is optional.
+func unlessComplaint(err error) error {
+	if isComplaint(err) {
+		return nil
+	}
+	return err
+}

@@ -23,7 +23,6 @@ type table struct {
 	columns   []engine.Column
 	positions map[string]int
 	row       []value.Value
-	count     int
 }
 
 func (t *table) add(document bson.Raw) error {
@@ -46,7 +45,7 @@ func (t *table) add(document bson.Raw) error {
 		}
 		t.row[position] = cell(element.Value())
 	}
-	if t.count++; t.count == 1 || len(t.columns) > width {
+	if len(t.columns) > width {
 		t.sink.Columns(t.columns)
 	}
 	return t.sink.Row(t.row)
