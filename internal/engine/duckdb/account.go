@@ -12,7 +12,7 @@ import (
 
 func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	// What a MotherDuck token may do is not in the catalog, so the worst is assumed.
-	account := engine.Account{Embedded: !db.remote, CanWrite: db.remote || db.config.Writable(), TLS: db.remote}
+	account := engine.Account{Embedded: !db.remote(), CanWrite: db.remote() || db.config.Writable(), TLS: db.remote()}
 	version, err := fetch[string](ctx, db, "SELECT version()")
 	account.Version = "DuckDB " + strings.Join(version, "")
 	return account, err

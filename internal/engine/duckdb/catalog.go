@@ -3,18 +3,33 @@
 package duckdb
 
 import (
+	"cmp"
 	"context"
+	"embed"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine/worker"
 	"readgate/internal/fault"
 	"readgate/internal/sqlscan"
 )
 
 const mainSchema = "main"
+
+var (
+	//go:embed sql
+	queries embed.FS
+	//go:embed sql/own.sql
+	ownSQL string
+)
+
+// query returns the statement in one of the embedded files.
+func query(name string) string {
+	text, _ := queries.ReadFile("sql/" + name + ".sql") // DuckDB rejects what is left without it
+	return ownSQL + string(text)
+}
 
 func (db *database) Databases(ctx context.Context) ([]string, error) {
 	return fetch[string](ctx, db, "SELECT database_name FROM duckdb_databases() WHERE NOT internal ORDER BY 1")
@@ -31,13 +46,13 @@ type macro struct{ Schema, Name string }
 // macros is slow to read, so the answer is kept while the file is open: its lock
 // keeps it from changing.
 func (db *database) macros(ctx context.Context) ([]macro, error) {
-	if db.instance != nil && db.instance.macros != nil {
-		return *db.instance.macros, nil
+	if db.knownMacros != nil {
+		return *db.knownMacros, nil
 	}
 	macros, err := fetch[macro](ctx, db,
 		"SELECT schema_name AS schema, function_name AS name FROM duckdb_functions() WHERE NOT internal")
-	if err == nil && !db.remote {
-		db.instance.macros = &macros
+	if err == nil && !db.remote() {
+		db.knownMacros = &macros
 	}
 	return macros, err
 }
@@ -45,10 +60,10 @@ func (db *database) macros(ctx context.Context) ([]macro, error) {
 // CatalogVersion goes by the file and its log, so it takes no lock.
 func (db *database) CatalogVersion(context.Context) (version string, err error) {
 	switch {
-	case db.remote:
+	case db.remote():
 		return "", nil
 	case db.config.File == "":
-		return inMemory, nil
+		return worker.InMemory, nil
 	}
 	for _, path := range []string{db.config.File, db.config.File + ".wal"} {
 		if info, err := os.Stat(path); err == nil {
@@ -65,17 +80,14 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 	if version != "" && version == db.snapshotVersion {
 		return cut(db.snapshot, scope), nil
 	}
-	b, err := db.loadNames(ctx)
+	whole, err := db.load(ctx, scope.NamesOnly)
 	if err != nil {
 		return nil, err
 	}
 	if !scope.NamesOnly {
-		if err := db.loadDetails(ctx, b); err != nil {
-			return nil, err
-		}
-		db.snapshot, db.snapshotVersion = &b.Snapshot, version
+		db.snapshot, db.snapshotVersion = whole, version
 	}
-	return cut(&b.Snapshot, scope), nil
+	return cut(whole, scope), nil
 }
 
 // cut returns the part of a snapshot that scope asks for.
@@ -99,98 +111,39 @@ func cut(whole *catalog.Snapshot, scope catalog.Scope) *catalog.Snapshot {
 	return part
 }
 
-func (db *database) loadNames(ctx context.Context) (*catalog.Builder, error) {
+func (db *database) load(ctx context.Context, namesOnly bool) (*catalog.Snapshot, error) {
 	schemas, err := fetch[string](ctx, db, ownSQL+"SELECT schema_name FROM own_schemas ORDER BY 1")
 	if err != nil {
 		return nil, err
 	}
-	b := &catalog.Builder{Snapshot: catalog.Snapshot{Schemas: schemas, DefaultSchema: mainSchema}}
+	snapshot := &catalog.Snapshot{Schemas: schemas, DefaultSchema: mainSchema}
 	for _, schema := range schemas {
 		if strings.EqualFold(schema, db.config.DefaultSchema) {
-			b.DefaultSchema = schema
+			snapshot.DefaultSchema = schema
 		}
 	}
-	tables, err := fetch[catalog.Summary](ctx, db, tablesSQL)
+	sql := query("catalog")
+	if namesOnly {
+		sql = ownSQL + "FROM summaries ORDER BY schema, name"
+	}
+	tables, err := fetch[struct {
+		catalog.Table
+		Keys []catalog.ForeignKey
+	}](ctx, db, sql)
 	for _, table := range tables {
-		b.Add(table)
-	}
-	return b, err
-}
-
-// owner is the table that a row of the catalog belongs to.
-type owner struct{ Schema, Table string }
-
-func (o owner) id() catalog.ID { return catalog.ID{Schema: o.Schema, Name: o.Table} }
-
-type (
-	columnRow struct {
-		owner
-		catalog.Column
-	}
-	indexRow struct {
-		owner
-		Name, SQL, Comment string
-		Unique             bool
-	}
-	constraintRow struct {
-		owner
-		Name, Kind, Expression, Target string
-		Columns, TargetColumns         []string
-	}
-)
-
-func (db *database) loadDetails(ctx context.Context, b *catalog.Builder) error {
-	columns, err := fetch[columnRow](ctx, db, columnsSQL, "", "")
-	if err != nil {
-		return err
-	}
-	for _, column := range columns {
-		table := b.Table(column.id())
-		table.Columns = append(table.Columns, withEnum(column.Column))
-	}
-	indexes, err := fetch[indexRow](ctx, db, indexesSQL, "", "")
-	if err != nil {
-		return err
-	}
-	for _, x := range indexes {
-		*b.Table(x.id()).Index(x.Name) = catalog.Index{
-			Name: x.Name, Columns: x.keys(), Unique: x.Unique, Comment: x.Comment, Unordered: true,
+		for i, column := range table.Columns {
+			table.Columns[i] = withEnum(column)
 		}
+		for i, index := range table.Indexes {
+			table.Indexes[i].Columns = indexKeys(index.Columns[0])
+		}
+		for _, key := range table.Keys {
+			key.Unique = table.IsUniqueOn(key.From.Columns)
+			snapshot.ForeignKeys = append(snapshot.ForeignKeys, key)
+		}
+		snapshot.Tables = append(snapshot.Tables, table.Table)
 	}
-	constraints, err := fetch[constraintRow](ctx, db, constraintsSQL)
-	for _, constraint := range constraints {
-		constraint.addTo(b)
-	}
-	for i, key := range b.ForeignKeys {
-		b.ForeignKeys[i].Unique = isUnique(b.Table(key.From.Table), key.From.Columns)
-	}
-	return err
-}
-
-func (c constraintRow) addTo(b *catalog.Builder) {
-	table := b.Table(c.id())
-	table.Constraints = append(table.Constraints, catalog.Constraint{Name: c.Name})
-	switch c.Kind {
-	case "PRIMARY KEY":
-		table.PrimaryKey = c.Columns
-	case "UNIQUE":
-		table.Uniques = append(table.Uniques, catalog.Unique{Name: c.Name, Columns: c.Columns})
-	case "CHECK":
-		table.Checks = append(table.Checks, catalog.Check{Name: c.Name, SQL: c.Expression})
-	case "FOREIGN KEY":
-		from := catalog.End{Table: c.id(), Columns: c.Columns}
-		to := catalog.End{Table: catalog.ID{Schema: c.Schema, Name: c.Target}, Columns: c.TargetColumns}
-		b.ForeignKeys = append(b.ForeignKeys, catalog.ForeignKey{Name: c.Name, From: from, To: to})
-	}
-}
-
-// isUnique reports whether columns hold the whole of one of the table's unique keys.
-func isUnique(table *catalog.Table, columns []string) bool {
-	outside := func(name string) bool { return !slices.Contains(columns, name) }
-	covered := func(key []string) bool { return len(key) > 0 && !slices.ContainsFunc(key, outside) }
-	return covered(table.PrimaryKey) ||
-		slices.ContainsFunc(table.Uniques, func(u catalog.Unique) bool { return covered(u.Columns) }) ||
-		slices.ContainsFunc(table.Indexes, func(x catalog.Index) bool { return x.Unique && covered(x.Columns) })
+	return snapshot, err
 }
 
 // withEnum moves an ENUM's labels out of the column's type.
@@ -208,57 +161,40 @@ func withEnum(column catalog.Column) catalog.Column {
 	return column
 }
 
-// keys returns the names and expressions in the index's definition.
-func (x indexRow) keys() (keys []string) {
-	tokens, _ := syntax.Scan(x.SQL) // DuckDB wrote it
-	opening := slices.IndexFunc(tokens, func(t sqlscan.Token) bool { return t.Is("(") })
-	if opening < 0 {
-		return nil
-	}
-	for i, start, end := opening+1, opening+1, tokens.Closing(opening); i <= end && i < len(tokens); i++ {
-		switch {
-		case i < end && (tokens[i].Depth > 1 || !tokens[i].Is(",")):
-			continue
-		case i == start+1:
-			keys = append(keys, tokens[start].Name())
-		default:
-			keys = append(keys, x.SQL[tokens[start].Start:tokens[i].Start])
+// indexKeys returns the names and expressions in an index's definition.
+func indexKeys(sql string) (keys []string) {
+	tokens, _ := syntax.Scan(sql) // DuckDB wrote it
+	items, _ := tokens.FirstList()
+	for _, item := range items {
+		key := item.Within(sql)
+		if len(item) == 1 {
+			key = item[0].Name()
 		}
-		start = i + 1
+		keys = append(keys, key)
 	}
 	return keys
 }
 
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
-	statements, err := fetch[string](ctx, db, createSQL, table.Schema, table.Name)
-	if err != nil {
-		return "", err
+	parts, err := fetch[struct {
+		SQL, Kind, Comment string
+		Path               []string
+	}](ctx, db, query("create"), table.Schema, table.Name)
+	if len(parts) == 0 {
+		return "", cmp.Or(err, error(fault.New(fault.UnknownTable, "%s", table.Name)))
 	}
-	if len(statements) == 0 {
-		return "", fault.New(fault.UnknownTable, "%s", table.Name)
-	}
+	var statements []string
 	if table.Schema != mainSchema {
-		statements = slices.Insert(statements, 0, "CREATE SCHEMA IF NOT EXISTS "+syntax.Quote(table.Schema)+";")
+		statements = append(statements, "CREATE SCHEMA IF NOT EXISTS "+syntax.Quote(table.Schema)+";")
 	}
-	columns, err := fetch[columnRow](ctx, db, columnsSQL, table.Schema, table.Name)
-	if err != nil {
-		return "", err
-	}
-	comment := func(object, text string) {
-		if text != "" {
-			statements = append(statements, "COMMENT ON "+object+" IS "+syntax.Literal(text)+";")
+	for _, part := range parts {
+		if part.SQL != "" {
+			statements = append(statements, part.SQL)
 		}
-	}
-	name := syntax.Qualify(table.Schema, table.Name)
-	comment(strings.ToUpper(table.Type)+" "+name, table.Comment)
-	for _, column := range columns {
-		comment("COLUMN "+name+"."+syntax.Quote(column.Name), column.Comment)
-	}
-	// Last, because DuckDB alters no table that an index depends on.
-	indexes, err := fetch[indexRow](ctx, db, indexesSQL, table.Schema, table.Name)
-	for _, x := range indexes {
-		statements = append(statements, x.SQL)
-		comment("INDEX "+syntax.Qualify(table.Schema, x.Name), x.Comment)
+		if part.Comment != "" {
+			object := part.Kind + " " + tableRef{path: part.Path}.quoted()
+			statements = append(statements, "COMMENT ON "+object+" IS "+syntax.Literal(part.Comment)+";")
+		}
 	}
 	return strings.Join(statements, "\n"), err
 }

@@ -10,19 +10,13 @@ import (
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
+	"readgate/internal/engine/worker"
 	"readgate/internal/fault"
 	"readgate/internal/sqlscan"
 )
 
 // connection serves one statement, so nothing is left for the next.
 type connection struct{ handle capi.Connection }
-
-func connect(db capi.Database) (c connection, err error) {
-	if capi.Connect(db, &c.handle) != capi.StateSuccess {
-		return c, fault.NoConnection("DuckDB gave no connection", "Try again.")
-	}
-	return c, nil
-}
 
 func (c connection) close() { capi.Disconnect(&c.handle) }
 
@@ -69,11 +63,9 @@ func (c connection) query(r request, use func(*capi.Result) error) error {
 }
 
 func bind(prepared capi.PreparedStatement, positional, named []sqlscan.Arg) error {
-	mismatch := fault.New(fault.InvalidInput, "the placeholders and params do not match").
-		WithHint(`Write :name in the SQL and pass params as {"name": value}.`)
 	count := capi.NParams(prepared)
 	if int(count) < len(positional) {
-		return mismatch
+		return worker.ErrParams
 	}
 	for i := capi.IdxT(1); i <= count; i++ {
 		name := capi.ParameterName(prepared, i)
@@ -83,7 +75,7 @@ func bind(prepared capi.PreparedStatement, positional, named []sqlscan.Arg) erro
 		} else if at := slices.IndexFunc(named, func(a sqlscan.Arg) bool { return strings.EqualFold(a.Name, name) }); at >= 0 {
 			arg = named[at]
 		} else {
-			return mismatch
+			return worker.ErrParams
 		}
 		bound := parameter(arg)
 		state := capi.BindValue(prepared, i, bound)

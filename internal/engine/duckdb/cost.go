@@ -15,8 +15,6 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
-	"readgate/internal/sqlscan"
-	"readgate/internal/value"
 )
 
 // plan is a node of EXPLAIN's JSON.
@@ -62,38 +60,35 @@ type storedTable struct {
 }
 
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
-	statement := read.Statement()
-	tokens, start := statement.Tokens, explained(statement.Tokens)
-	analyzes := slices.ContainsFunc(tokens[:start], func(t sqlscan.Token) bool { return strings.HasPrefix(t.Lower(), "analy") })
+	tokens := read.Statement().Tokens
+	start, analyzes := tokens.Explained()
 	// Even a plain EXPLAIN gathers the values of a PIVOT.
 	if tokens.At(0).Is("PRAGMA") || start > 0 && !analyzes && !slices.ContainsFunc(tokens, isPivot) {
 		return 0, nil
 	}
-	tables, err := fetch[storedTable](ctx, db, storedTablesSQL)
+	tables, err := fetch[storedTable](ctx, db, query("stored_tables"))
 	if err != nil {
 		return 0, err
 	}
 	sql := innerQuery(limited(read), tokens)
 	closed := closePivots(sql)
-	var plans []plan
-	err = db.execute(ctx, request{
-		sql: "EXPLAIN (FORMAT JSON) " + closed, args: statement.Args, named: statement.Named, columns: func([]engine.Column) {},
-		row: func(row []value.Value) error { return json.Unmarshal([]byte(row[len(row)-1].String()), &plans) },
+	rows, err := engine.Collect[struct{ ExplainValue []plan }](func(sink engine.Sink) error {
+		s := read.Statement()
+		return db.execute(
+			ctx,
+			request{sql: "EXPLAIN (FORMAT JSON) " + closed, args: s.Args, named: s.Named, sink: sink},
+		)
 	})
 	switch {
-	case needsPivotValues(err) && closed != sql:
+	case failedWith(err, "Binder") && closed != sql: // a closed pivot may lack a column that is used
 		return db.sizeOfSources(ctx, sql, tables)
 	case err != nil:
 		return 0, err
-	case len(plans) == 0:
+	case len(rows) == 0 || len(rows[0].ExplainValue) == 0:
 		return 0, fault.New(fault.DB, "DuckDB gave no plan, so max_rows_estimate cannot be applied")
 	}
-	return int64(min(math.Round(plans[0].reads(tables, math.Inf(1))), 1e18)), nil
+	return int64(min(math.Round(rows[0].ExplainValue[0].reads(tables, math.Inf(1))), 1e18)), nil
 }
-
-// needsPivotValues reports whether a closed pivot may lack a column that the
-// query around it uses.
-func needsPivotValues(err error) bool { return err != nil && fault.From(err).Native == "Binder" }
 
 // sizeOfSources stands in for a plan. It counts each table that sql names in
 // full, and any other source as the largest table, which a view might read.

@@ -3,6 +3,7 @@
 package duckdb
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -43,69 +44,43 @@ func special(text string, at int) (sqlscan.Kind, int, error) {
 	switch {
 	case isWideSpace(first):
 		return sqlscan.Space, size, nil
-	case digits(rest) > 0, first == '.' && digits(rest[1:]) > 0:
-		return sqlscan.Number, number(rest), nil
+	case '0' <= first && first <= '9', first == '.':
+		return sqlscan.Number, len(number.FindString(rest)), nil
 	case first|0x20 == 'e' && strings.HasPrefix(rest[1:], "'"):
-		return quoted(sqlscan.String, rest, 1)
+		return quoted(sqlscan.String, escapeString.FindStringSubmatch(rest))
 	case first == '`':
-		return quoted(sqlscan.Quoted, rest, 0)
+		return quoted(sqlscan.Quoted, backticked.FindStringSubmatch(rest))
 	case !startsWord(first):
 		return sqlscan.None, 0, nil
 	}
-	for i, r := range rest {
-		if !startsWord(r) && r != '$' && (r < '0' || r > '9') {
-			return sqlscan.Word, i, nil
-		}
-	}
-	return sqlscan.Word, len(rest), nil
+	return sqlscan.Word, len(rest) - len(strings.TrimLeftFunc(rest, continuesWord)), nil
 }
 
-// quoted reads the token whose opening quote is text[opening]. In a string a
-// backslash escapes.
-func quoted(kind sqlscan.Kind, text string, opening int) (sqlscan.Kind, int, error) {
-	quote := text[opening]
-	for i := opening + 1; i < len(text); i++ {
-		switch {
-		case text[i] == '\\' && kind == sqlscan.String, text[i] == quote && i+1 < len(text) && text[i+1] == quote:
-			i++
-		case text[i] == quote:
-			return kind, i + 1, nil
-		}
+const digits = `\d+(?:_\d+)*`
+
+var (
+	number = regexp.MustCompile(
+		`^(?:` + digits + `(?:\.(?:` + digits + `)?)?|\.` + digits + `)(?:[eE][+-]?` + digits + `)?`,
+	)
+	// The group of these two is the closing quote.
+	escapeString = regexp.MustCompile(`(?s)^[eE]'(?:[^'\\]|\\.|'')*('?)`)
+	backticked   = regexp.MustCompile("^`(?:[^`]|``)*(`?)")
+)
+
+func quoted(kind sqlscan.Kind, match []string) (sqlscan.Kind, int, error) {
+	if match[1] == "" {
+		return sqlscan.None, 0, sqlscan.ErrUnterminated
 	}
-	return sqlscan.None, 0, sqlscan.ErrUnterminated
+	return kind, len(match[0]), nil
 }
 
-func isWideSpace(r rune) bool {
-	return r == 0xA0 || 0x2000 <= r && r <= 0x200B || r == 0x202F || r == 0x205F || r == 0x2060 || r == 0x3000 || r == 0xFEFF
-}
+const wideSpaces = "\u00A0\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200A\u200B" +
+	"\u202F\u205F\u2060\u3000\uFEFF"
+
+func isWideSpace(r rune) bool { return strings.ContainsRune(wideSpaces, r) }
 
 func startsWord(r rune) bool {
 	return 'a' <= r|0x20 && r|0x20 <= 'z' || r == '_' || r >= utf8.RuneSelf && !isWideSpace(r)
 }
 
-// number returns the length of the number that text starts with.
-func number(text string) int {
-	end := digits(text)
-	if strings.HasPrefix(text[end:], ".") {
-		end += 1 + digits(text[end+1:])
-	}
-	for _, mark := range []string{"e", "E", "e+", "E+", "e-", "E-"} {
-		if exponent, ok := strings.CutPrefix(text[end:], mark); ok && digits(exponent) > 0 {
-			return end + len(mark) + digits(exponent)
-		}
-	}
-	return end
-}
-
-// digits returns the length of the run such as 1_000 that text starts with.
-func digits(text string) (n int) {
-	for i := range len(text) {
-		switch c := text[i]; {
-		case '0' <= c && c <= '9':
-			n = i + 1
-		case c != '_' || n != i || i == 0:
-			return n
-		}
-	}
-	return n
-}
+func continuesWord(r rune) bool { return startsWord(r) || r == '$' || '0' <= r && r <= '9' }

@@ -287,7 +287,7 @@ func TestURLs(t *testing.T) {
 	enginetest.Start(t, Driver, "duckdb:///:memory:?threads=1").WantRows("SELECT current_setting('threads')", "[[1]]")
 	for url, want := range map[string]string{
 		folder + "/absent.duckdb": "the database file does not exist", folder + "/text.duckdb": "the file is not a DuckDB database",
-		"duckdb://host/x.duckdb": "a DuckDB URL has three slashes", "duckdb:///" + path + "?threads=many": "DuckDB does not take the value of threads",
+		"duckdb://host/x.duckdb": "a file's URL has three slashes", "duckdb:///" + path + "?threads=many": "DuckDB does not take the value of threads",
 	} {
 		enginetest.Start(t, Driver, url).WantError("SELECT 1", "db_error: no connection: "+want)
 	}
@@ -307,7 +307,7 @@ func TestMotherDuckTarget(t *testing.T) {
 	}
 	for text, refused := range map[string]bool{"SELECT current_setting('x')": true, "FROM duckdb_settings()": true, "FROM pg_settings": true, "SHOW x": true, "FROM x": false} {
 		parsed, err := inMemoryDatabase(t).parse(context.Background(), text)
-		if must(t, err); (refuseSettings(parsed) != nil) != refused {
+		if must(t, err); parsed.readsSettings() != refused {
 			t.Errorf("%s: want refused = %v", text, refused)
 		}
 	}

@@ -21,9 +21,10 @@ import (
 // database lives in a worker process, and serves one call at a time. It heeds
 // no context, because the process is killed when a call is to end.
 type database struct {
-	config   worker.Config
-	remote   bool      // MotherDuck
-	instance *instance // nil while the file is closed
+	config worker.Config
+	// handle is the open file, or zero. Its lock keeps writers out until it is closed.
+	handle      capi.Database
+	knownMacros *[]macro // nil until they are read from the open file
 
 	// snapshot is the whole catalog at snapshotVersion. It serves neither the
 	// judge nor the policy.
@@ -31,39 +32,26 @@ type database struct {
 	snapshotVersion string
 }
 
-// instance is the open file. Its lock keeps writers out until it is closed.
-type instance struct {
-	handle capi.Database
-	macros *[]macro // nil until they are read
-}
-
-func newDatabase(config worker.Config) *database {
-	return &database{config: config, remote: isMotherDuck(config.URL)}
-}
+// remote reports whether the database is MotherDuck's.
+func (db *database) remote() bool { return isMotherDuck(db.config.URL) }
 
 func (db *database) Close() error {
-	if db.instance != nil {
-		capi.Close(&db.instance.handle)
-		db.instance = nil
-	}
+	capi.Close(&db.handle) // which zeroes it
+	db.knownMacros = nil
 	return nil
 }
 
 // connect opens the database if it is closed.
-func (db *database) connect() (connection, error) {
-	if db.instance == nil {
-		handle, err := db.start()
-		if err != nil {
-			return connection{}, err
+func (db *database) connect() (c connection, err error) {
+	if db.handle.Ptr == nil {
+		if err := db.start(); err != nil {
+			return c, err
 		}
-		db.instance = &instance{handle: handle}
 	}
-	return connect(db.instance.handle)
-}
-
-// vouches reports whether allow_functions lists the function.
-func (db *database) vouches(schema, name string) bool {
-	return engine.Settings{AllowFunctions: db.config.AllowFunctions}.Vouches(schema, name)
+	if capi.Connect(db.handle, &c.handle) != capi.StateSuccess {
+		return c, fault.NoConnection("DuckDB gave no connection", "Try again.")
+	}
+	return c, nil
 }
 
 // target returns what DuckDB is told to open, and with which options. Of the
@@ -72,7 +60,7 @@ func (db *database) target() (name string, options map[string]string) {
 	u := db.config.URL
 	// DuckDB's own limit leaves a fifth for the allocations that it does not count.
 	ownLimit := strconv.Itoa(db.config.MaxMemoryMB*4/5) + "MiB"
-	name, options = cmp.Or(u.Path, inMemory), map[string]string{
+	name, options = cmp.Or(u.Path, worker.InMemory), map[string]string{
 		"temp_directory":           "", // no spilling
 		"memory_limit":             cmp.Or(memoryLimit(u), ownLimit),
 		"allow_persistent_secrets": "false", "allow_community_extensions": "false",
@@ -80,10 +68,10 @@ func (db *database) target() (name string, options map[string]string) {
 	if threads := u.Option("threads"); threads != "" {
 		options["threads"] = threads
 	}
-	if name != inMemory {
+	if name != worker.InMemory {
 		options["access_mode"] = "read_only"
 	}
-	if !db.remote { // MotherDuck is an extension, which DuckDB fetches on opening
+	if !db.remote() { // MotherDuck is an extension, which DuckDB fetches on opening
 		options["autoinstall_known_extensions"], options["autoload_known_extensions"] = "false", "false"
 	} else if token := u.Option("motherduck_token"); token != "" {
 		name += "?motherduck_token=" + url.QueryEscape(token)
@@ -105,46 +93,49 @@ func (db *database) lockdown() []string {
 		"SET GLOBAL allowed_directories = [" + strings.Join(folders, ", ") + "]",
 		"SET GLOBAL enable_external_access = false",
 	}
-	if len(folders) == 0 && !db.remote {
+	if len(folders) == 0 && !db.remote() {
 		// Otherwise the database's own file and log stay open to read_blob and COPY.
 		statements = append(statements, "SET GLOBAL disabled_filesystems = 'LocalFileSystem'")
 	}
 	return append(statements, "SET GLOBAL lock_configuration = true")
 }
 
-func (db *database) start() (handle capi.Database, err error) {
+func (db *database) start() error {
 	var config capi.Config
 	if capi.CreateConfig(&config) != capi.StateSuccess {
-		return handle, fault.New(fault.DB, "DuckDB could not be configured")
+		return fault.New(fault.DB, "DuckDB could not be configured")
 	}
 	defer capi.DestroyConfig(&config)
 	name, options := db.target()
 	for option, setting := range options {
 		if capi.SetConfig(config, option, setting) != capi.StateSuccess {
-			return handle, engine.BadURL("DuckDB does not take the value of " + option)
+			return engine.BadURL("DuckDB does not take the value of " + option)
 		}
 	}
 	var complaint string
-	if capi.OpenExt(name, &handle, config, &complaint) != capi.StateSuccess {
-		return handle, db.openFailure(complaint)
+	if capi.OpenExt(name, &db.handle, config, &complaint) != capi.StateSuccess {
+		return db.openFailure(complaint)
 	}
-	c, err := connect(handle)
+	c, err := db.connect()
 	if err == nil {
 		err = c.exec(strings.Join(db.lockdown(), ";"))
 		c.close()
 	}
 	if err != nil {
-		capi.Close(&handle)
-		return handle, fault.NoConnection("DuckDB's access to files could not be restricted", "Check the folders in allow_paths.")
+		_ = db.Close()
+		return fault.NoConnection(
+			"DuckDB's access to files could not be restricted",
+			"Check the folders in allow_paths.",
+		)
 	}
-	return handle, nil
+	return nil
 }
 
 // openFailure rewords DuckDB's complaint, which holds the path.
 func (db *database) openFailure(complaint string) error {
 	says := func(text string) bool { return strings.Contains(complaint, text) }
 	switch {
-	case db.remote:
+	case db.remote():
 		return fault.NoConnection("MotherDuck could not be opened", "Check the database's name, motherduck_token and the network.")
 	case says("Could not set lock"), says("another process"):
 		return fault.NoConnection("the database file is locked by a program that has it open for writing",

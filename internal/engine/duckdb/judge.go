@@ -63,14 +63,12 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 	if err != nil {
 		return err
 	}
-	if db.remote {
-		if err := refuseSettings(parsed); err != nil {
-			return err
-		}
+	if db.remote() && parsed.readsSettings() {
+		return guard.Credentials("duckdb_settings")
 	}
 	for _, name := range parsed.functions {
 		if (slices.Contains(deniedFunctions, name) || strings.HasPrefix(name, "__internal")) &&
-			!db.vouches("main", name) {
+			!db.config.Vouches("main", name) {
 			return guard.Function(name)
 		}
 	}
@@ -90,7 +88,7 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 // judgeVerb names a write by its verb. Where Verb cannot tell what follows WITH,
 // the tree does.
 func judgeVerb(tokens sqlscan.Tokens) error {
-	start := explained(tokens)
+	start, _ := tokens.Explained()
 	if slices.ContainsFunc(tokens[:start], func(t sqlscan.Token) bool { return t.Depth > 1 }) {
 		return guard.Unparsable("an option of EXPLAIN is computed")
 	}
@@ -118,18 +116,12 @@ func judgePragma(tokens sqlscan.Tokens) error {
 
 func functionName(call node) string { return strings.ToLower(call.text("function_name")) }
 
-func refuseSettings(parsed *tree) error {
-	names := slices.Clone(parsed.functions)
-	for _, call := range parsed.tableFunctions {
-		names = append(names, functionName(call))
-	}
-	for _, table := range parsed.tables {
-		names = append(names, strings.ToLower(table.path[len(table.path)-1]))
-	}
-	if parsed.shows || slices.ContainsFunc(names, func(name string) bool { return slices.Contains(settingReaders, name) }) {
-		return guard.Credentials("duckdb_settings")
-	}
-	return nil
+// readsSettings reports whether the query may show a setting.
+func (t *tree) readsSettings() bool {
+	isReader := func(name string) bool { return slices.Contains(settingReaders, strings.ToLower(name)) }
+	return t.shows || slices.ContainsFunc(t.functions, isReader) ||
+		slices.ContainsFunc(t.tableFunctions, func(call node) bool { return isReader(functionName(call)) }) ||
+		slices.ContainsFunc(t.tables, func(table tableRef) bool { return isReader(table.path[len(table.path)-1]) })
 }
 
 func (db *database) judgeTableFunction(ctx context.Context, call node) error {
@@ -143,7 +135,7 @@ func (db *database) judgeTableFunction(ctx context.Context, call node) error {
 		return guard.Credentials(name)
 	case slices.Contains(histograms, name):
 		return db.judgeHistogram(ctx, call)
-	case db.vouches("main", name):
+	case db.config.Vouches("main", name):
 		return nil
 	}
 	// A table macro is the owner's code, as a view is.

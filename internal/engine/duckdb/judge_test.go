@@ -19,6 +19,7 @@ import (
 	"readgate/internal/connstr"
 	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
+	"readgate/internal/engine/worker"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
 )
@@ -27,12 +28,12 @@ import (
 func inProcess(t testing.TB, url string) *database {
 	u, err := connstr.Parse(url, Driver.Name)
 	must(t, err)
-	db := newDatabase(configOf(engine.Settings{URL: u}))
+	db := &database{config: configOf(engine.Settings{URL: u})}
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }
 
-func inMemoryDatabase(t testing.TB) *database { return inProcess(t, inMemory) }
+func inMemoryDatabase(t testing.TB) *database { return inProcess(t, worker.InMemory) }
 
 func approve(ctx context.Context, db *database, text string) (guard.Read, error) {
 	return guard.Approve(ctx, db, guard.Request{Text: text, MaxLength: 1 << 16, MaxRows: 100})
@@ -149,7 +150,7 @@ func FuzzJudge(f *testing.F) {
 		f.Add(c.Text)
 	}
 	judge := inProcess(f, newFile(f, smallFixture))
-	oracle := writable(f, inMemory)
+	oracle := writable(f, worker.InMemory)
 	_, err := oracle.Exec(smallFixture + "SET memory_limit = '256MB'; SET temp_directory = ''; SET allowed_directories = [" + syntax.Literal(folder) + "];" +
 		"SET enable_external_access = false")
 	must(f, err)

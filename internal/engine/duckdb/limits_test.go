@@ -8,10 +8,11 @@ import (
 
 	"readgate/internal/config"
 	"readgate/internal/engine/enginetest"
+	"readgate/internal/engine/worker"
 )
 
 func TestSlowFunctionEnds(t *testing.T) {
-	s := enginetest.Start(t, Driver, inMemory, func(_ *config.Config, c *config.Connection) {
+	s := enginetest.Start(t, Driver, worker.InMemory, func(_ *config.Config, c *config.Connection) {
 		c.StatementTimeoutS, c.MaxConnections = 2, 1
 	})
 	s.WantError("SELECT levenshtein(repeat('a', 300000), repeat('b', 300000))", "db_error: timeout")
@@ -19,7 +20,12 @@ func TestSlowFunctionEnds(t *testing.T) {
 }
 
 func TestOutOfMemory(t *testing.T) {
-	s := enginetest.Start(t, Driver, inMemory, func(_ *config.Config, c *config.Connection) { c.MaxMemoryMB = 200 })
+	s := enginetest.Start(
+		t,
+		Driver,
+		worker.InMemory,
+		func(_ *config.Config, c *config.Connection) { c.MaxMemoryMB = 200 },
+	)
 	for _, text := range []string{
 		"SELECT len(range(100000000))",                                 // DuckDB does not count this memory
 		"SELECT count(DISTINCT md5(range::text)) FROM range(20000000)", // but it counts this

@@ -14,24 +14,17 @@ import (
 	"readgate/internal/engine/worker"
 )
 
-const (
-	omitted  = false
-	inMemory = ":memory:"
-)
+const omitted = false
 
 // motherDuckEnv names what MotherDuck's extension may read from the environment.
 var motherDuckEnv = strings.Fields(`motherduck_token MOTHERDUCK_TOKEN HOME USERPROFILE SSL_CERT_FILE SSL_CERT_DIR
 	http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY`)
 
 func init() {
-	worker.Serve("duckdb", func(config worker.Config) engine.DB { return newDatabase(config) })
+	worker.Serve("duckdb", func(config worker.Config) engine.DB { return &database{config: config} })
 }
 
 func open(settings engine.Settings) (engine.DB, error) {
-	if settings.URL.Host != "" {
-		return nil, engine.BadURL(
-			"a DuckDB URL has three slashes before a relative path, and four before an absolute one")
-	}
 	options := worker.Options{
 		Engine: "duckdb", Syntax: syntax, Config: configOf(settings), Size: settings.MaxConnections,
 	}
@@ -42,13 +35,10 @@ func open(settings engine.Settings) (engine.DB, error) {
 }
 
 func configOf(settings engine.Settings) worker.Config {
-	config := worker.Config{
-		URL: settings.URL, DefaultSchema: settings.DefaultSchema,
-		AllowFunctions: settings.AllowFunctions, AllowPaths: settings.AllowPaths,
-		MaxMemoryMB: cmp.Or(settings.MaxMemoryMB, hardLimitMB(memoryLimit(settings.URL))),
-	}
-	if settings.URL.Path != inMemory && !isMotherDuck(settings.URL) {
-		config.File = settings.URL.Path
+	settings.MaxMemoryMB = cmp.Or(settings.MaxMemoryMB, hardLimitMB(memoryLimit(settings.URL)))
+	config := worker.ConfigOf(settings)
+	if isMotherDuck(settings.URL) {
+		config.File = ""
 	}
 	return config
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"readgate/internal/catalog"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/policy"
@@ -191,7 +192,7 @@ func nameEnd(tokens sqlscan.Tokens, i int) int {
 // spellOutSources gives a FROM to each table that follows SUMMARIZE or PIVOT.
 func spellOutSources(sql string, tokens sqlscan.Tokens) string {
 	var insertions []sqlscan.Edit
-	start := explained(tokens)
+	start, _ := tokens.Explained()
 	for i, token := range tokens {
 		end := nameEnd(tokens, i+1)
 		if token.Is("SUMMARIZE", "DESCRIBE", "PIVOT", "PIVOT_WIDER", "UNPIVOT", "PIVOT_LONGER") &&
@@ -228,7 +229,7 @@ func (p *protector) screen(ctx context.Context, parsed *tree) error {
 	names := slices.Clone(parsed.functions)
 	for _, call := range parsed.tableFunctions {
 		name := functionName(call)
-		if !slices.Contains(generators, name) && !p.db.vouches(mainSchema, name) &&
+		if !slices.Contains(generators, name) && !p.db.config.Vouches(mainSchema, name) &&
 			(p.rules.Hiding() || !slices.Contains(structureReaders, name)) {
 			return policy.RefuseFunction(name)
 		}
@@ -242,7 +243,9 @@ func (p *protector) screen(ctx context.Context, parsed *tree) error {
 		return err
 	}
 	for _, name := range names {
-		unvouched := func(m macro) bool { return strings.ToLower(m.Name) == name && !p.db.vouches(m.Schema, m.Name) }
+		unvouched := func(m macro) bool {
+			return strings.ToLower(m.Name) == name && !p.db.config.Vouches(m.Schema, m.Name)
+		}
 		if slices.ContainsFunc(macros, unvouched) || p.rules.Hiding() && slices.Contains(structureMacros, name) {
 			return policy.RefuseFunction(name)
 		}
@@ -254,7 +257,7 @@ func (p *protector) screen(ctx context.Context, parsed *tree) error {
 func (p *protector) relations(ctx context.Context, names []string) (relations []policy.Relation, err error) {
 	if p.built == nil {
 		p.built = map[int64]policy.Relation{}
-		p.entries, err = fetch[entry](ctx, p.db, entriesSQL)
+		p.entries, err = fetch[entry](ctx, p.db, query("entries"))
 		if err != nil {
 			return nil, err
 		}
@@ -296,16 +299,15 @@ func (p *protector) relation(ctx context.Context, e entry) (policy.Relation, err
 		return other.Own && other.InPath && other.Schema != mainSchema && other.Name == e.Name
 	}))
 	if e.View != "" {
-		tokens, _ := syntax.Scan(e.View) // if it is cut short, the query does not parse
-		as := slices.IndexFunc(tokens, func(t sqlscan.Token) bool { return t.Depth == 0 && t.Is("AS") })
-		parsed, err := p.db.parse(ctx, e.View[tokens.At(as).End():])
-		if err != nil || p.screen(ctx, parsed) != nil {
+		tokens, scanErr := syntax.Scan(e.View)
+		parsed, err := p.db.parse(ctx, tokens.After("AS").Within(e.View))
+		if scanErr != nil || err != nil || p.screen(ctx, parsed) != nil {
 			r.Definition = untraceable
 			return r, nil //nolint:nilerr // the error may name a hidden table
 		}
 		r.Definition = plainRead(parsed.tables)
 	}
-	columns, err := fetch[columnRow](ctx, p.db, columnsSQL, e.Schema, e.Name)
+	columns, err := fetch[catalog.Column](ctx, p.db, query("columns"), e.Schema, e.Name)
 	for _, column := range columns {
 		r.Columns = append(r.Columns, policy.Column{Name: column.Name, Mask: maskFor(column.Type), Expression: column.Generated})
 	}

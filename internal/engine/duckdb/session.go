@@ -32,21 +32,28 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 	if !analyze {
 		sql = "EXPLAIN " + closePivots(statement.Text) // finding a pivot's values would read the table
 	}
-	r := requestFor(read, sql, sink)
-	r.columns = func([]engine.Column) { sink.Columns([]engine.Column{{Name: "plan", Type: "VARCHAR"}}) }
-	r.row = func(row []value.Value) error {
-		for line := range strings.Lines(row[len(row)-1].String()) {
-			if err := sink.Row([]value.Value{value.Text(strings.TrimRight(line, " \n"))}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+	r := requestFor(read, sql, planLines{sink})
 	err := db.execute(ctx, r)
-	if needsPivotValues(err) && !analyze && r.pivots {
+	if failedWith(err, "Binder") && !analyze && r.pivots {
 		return fault.From(err).WithHint("To plan a query over a PIVOT's columns, list them with IN, or pass analyze.")
 	}
 	return err
+}
+
+// planLines gives each line of a drawn plan a row.
+type planLines struct{ engine.Sink }
+
+func (p planLines) Columns([]engine.Column) {
+	p.Sink.Columns([]engine.Column{{Name: "plan", Type: "VARCHAR"}})
+}
+
+func (p planLines) Row(row []value.Value) error {
+	for line := range strings.Lines(row[len(row)-1].String()) {
+		if err := p.Sink.Row([]value.Value{value.Text(strings.TrimRight(line, " \n"))}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // limited is Read.WithLimit for a query that may start with FROM or PIVOT.
@@ -65,24 +72,19 @@ type request struct {
 	sql         string
 	args, named []sqlscan.Arg
 	pivots      bool // sql is a query that may hold a PIVOT
-	columns     func([]engine.Column)
-	row         func([]value.Value) error
+	sink        engine.Sink
 }
 
 func requestFor(read guard.Read, sql string, sink engine.Sink) request {
 	s := read.Statement()
 	pivots := slices.ContainsFunc(s.Tokens, isPivot) && judgeVerb(s.Tokens) == nil
-	return request{sql, s.Args, s.Named, pivots, sink.Columns, sink.Row}
+	return request{sql, s.Args, s.Named, pivots, sink}
 }
 
 // fetch runs a query of our own, with arguments that are text.
 func fetch[T any](ctx context.Context, db *database, sql string, texts ...string) ([]T, error) {
 	return engine.Collect[T](func(sink engine.Sink) error {
-		r := request{sql: sql, columns: sink.Columns, row: sink.Row}
-		for _, text := range texts {
-			r.args = append(r.args, sqlscan.Arg{Kind: sqlscan.StringArg, Text: text})
-		}
-		return db.execute(ctx, r)
+		return db.execute(ctx, request{sql: sql, args: sqlscan.TextArgs(texts), sink: sink})
 	})
 }
 
@@ -93,7 +95,7 @@ func (db *database) execute(_ context.Context, r request) (err error) {
 		return err
 	}
 	defer func() {
-		if err != nil && isFatal(err) {
+		if failedWith(err, "FATAL", "INTERNAL") { // DuckDB may have shut the instance down
 			_ = db.Close()
 		}
 	}()
@@ -106,15 +108,15 @@ func (db *database) execute(_ context.Context, r request) (err error) {
 	var columns []engine.Column
 	var readable []string
 	read := func(result *capi.Result) error {
-		shapes := shapesOf(result)
-		if columns == nil {
-			columns, readable = heading(result, shapes)
-			if slices.ContainsFunc(shapes, func(s shape) bool { return s.opaque }) {
-				return errOpaque
-			}
+		heads, shapes, expressions := heading(result)
+		if columns == nil { // a second run has our casts in its heading
+			columns, readable = heads, expressions
 		}
-		r.columns(columns)
-		return stream(result, shapes, r.row)
+		if slices.ContainsFunc(shapes, func(s shape) bool { return s.opaque }) {
+			return errOpaque
+		}
+		r.sink.Columns(columns)
+		return stream(result, shapes, r.sink.Row)
 	}
 	err = c.query(r, read)
 	if errors.Is(err, errOpaque) {
@@ -128,10 +130,9 @@ func (db *database) execute(_ context.Context, r request) (err error) {
 // values that its C API cannot read.
 var errOpaque = fault.New(fault.DB, "the result has a type that cannot be read; cast it to VARCHAR")
 
-// isFatal reports whether DuckDB may have shut the instance down.
-func isFatal(err error) bool {
-	native := fault.From(err).Native
-	return native == "FATAL" || native == "INTERNAL"
+// failedWith reports whether err is DuckDB's own, and of one of the kinds.
+func failedWith(err error, kinds ...string) bool {
+	return err != nil && slices.Contains(kinds, fault.From(err).Native)
 }
 
 var (
@@ -140,9 +141,14 @@ var (
 	// hidden table, and the excerpt of the rewritten query.
 	afterword = regexp.MustCompile(`\s*(?:Did you mean|\n\s*(?:Candidate bindings|Candidate tables|Candidates:|LINE \d+:|Stack Trace:|Please try installing))`)
 
-	missingTable    = regexp.MustCompile(`^Catalog Error: Table with name "?(.+?)"? does not exist`)
-	missingColumn   = regexp.MustCompile(`^Binder Error: (?:Referenced column|Column|.* does not have a column named) "(.+?)"(?: not found| in \w+ list not found|$)`)
-	missingFunction = regexp.MustCompile(`^Catalog Error: \w+ Function with name (.+) does not exist`)
+	missing = map[fault.Cause]*regexp.Regexp{
+		fault.MissingTable: regexp.MustCompile(`^Catalog Error: Table with name "?(.+?)"? does not exist`),
+		fault.MissingColumn: regexp.MustCompile(
+			`^Binder Error: (?:Referenced column|Column|.* does not have a column named) ` +
+				`"(.+?)"(?: not found| in \w+ list not found|$)`,
+		),
+		fault.MissingFunction: regexp.MustCompile(`^Catalog Error: \w+ Function with name (.+) does not exist`),
+	}
 )
 
 func translate(message string) error {
@@ -161,9 +167,7 @@ func translate(message string) error {
 		failure.Reason = "Permission Error: the query reaches a file outside allow_paths"
 		return failure.WithHint("If a view reads that file, the operator can list its folder in allow_paths.")
 	}
-	for cause, pattern := range map[fault.Cause]*regexp.Regexp{
-		fault.MissingTable: missingTable, fault.MissingColumn: missingColumn, fault.MissingFunction: missingFunction,
-	} {
+	for cause, pattern := range missing {
 		if name := pattern.FindStringSubmatch(message); name != nil {
 			return failure.Because(cause, name[1])
 		}

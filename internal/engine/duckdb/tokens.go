@@ -3,6 +3,7 @@
 package duckdb
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,21 +12,6 @@ import (
 
 // DuckDB gives a parse tree only for a query. The functions here find the query
 // in the other forms of a read.
-
-// explained returns the index of the statement that an EXPLAIN wraps, or 0.
-func explained(tokens sqlscan.Tokens) int {
-	if !tokens.At(0).Is("EXPLAIN") {
-		return 0
-	}
-	start := 1
-	for tokens.At(start).Is("ANALYZE", "ANALYSE", "VERBOSE") {
-		start++
-	}
-	if tokens.At(start).Is("(") && tokens.At(start+1).Is("ANALYZE", "ANALYSE", "FORMAT") {
-		return min(tokens.Closing(start)+1, len(tokens))
-	}
-	return start
-}
 
 // asQuery turns CALL f(…) and PRAGMA f(…) into a query of the table function
 // that they stand for.
@@ -41,36 +27,32 @@ func asQuery(sql string) string {
 
 // innerQuery returns the query in a statement that is no PRAGMA.
 func innerQuery(sql string, tokens sqlscan.Tokens) string {
-	if start := explained(tokens); start > 0 || tokens.At(0).Is("CALL") {
+	if start, _ := tokens.Explained(); start > 0 || tokens.At(0).Is("CALL") {
 		return asQuery(sql[tokens.At(start).Start:])
 	}
 	return sql
 }
 
+var wideSpace = regexp.MustCompile("[" + wideSpaces + "]")
+
 // plainSpaces replaces the Unicode spaces between tokens. DuckDB would do so
 // itself, but loses its place at a quote inside a comment or after a backslash,
 // and then takes them for letters.
 func plainSpaces(sql string) string {
-	if !strings.ContainsFunc(sql, isWideSpace) {
+	if !strings.ContainsAny(sql, wideSpaces) {
 		return sql
 	}
 	tokens, err := syntax.Scan(sql)
 	if err != nil {
 		return sql
 	}
-	var out strings.Builder
-	copied := 0
+	var edits []sqlscan.Edit
+	gap := 0 // where the space before the next token starts
 	for _, token := range append(tokens, sqlscan.Token{Start: len(sql)}) {
-		for _, r := range sql[copied:token.Start] {
-			if isWideSpace(r) {
-				r = ' '
-			}
-			out.WriteRune(r)
-		}
-		out.WriteString(token.Text)
-		copied = token.End()
+		edits = append(edits, sqlscan.Replace(gap, token.Start, wideSpace.ReplaceAllString(sql[gap:token.Start], " ")))
+		gap = token.End()
 	}
-	return out.String()
+	return sqlscan.Apply(sql, edits)
 }
 
 func isPivot(token sqlscan.Token) bool { return token.Is("PIVOT", "PIVOT_WIDER") }

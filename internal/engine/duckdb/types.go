@@ -40,24 +40,18 @@ var typeNames = map[capi.Type]string{
 
 const jsonType = "JSON"
 
-func shapesOf(result *capi.Result) []shape {
-	shapes := make([]shape, capi.ColumnCount(result))
-	for i := range shapes {
-		shapes[i] = shapeOf(capi.ColumnLogicalType(result, capi.IdxT(i)))
-	}
-	return shapes
-}
-
-// heading returns a result's columns, and for each an expression that selects
-// it in a readable type.
-func heading(result *capi.Result, shapes []shape) (columns []engine.Column, readable []string) {
-	for i, s := range shapes {
-		columns = append(columns, engine.Column{Name: capi.ColumnName(result, capi.IdxT(i)), Type: s.name})
-		if readable = append(readable, fmt.Sprintf("#%d", i+1)); s.opaque {
-			readable[i] += "::" + s.readable
+// heading returns a result's columns and their shapes, and for each an expression
+// that selects it in a readable type.
+func heading(result *capi.Result) (columns []engine.Column, shapes []shape, readable []string) {
+	for i := range capi.ColumnCount(result) {
+		s, selected := shapeOf(capi.ColumnLogicalType(result, i)), fmt.Sprintf("#%d", i+1)
+		if s.opaque {
+			selected += "::" + s.readable
 		}
+		columns = append(columns, engine.Column{Name: capi.ColumnName(result, i), Type: s.name})
+		shapes, readable = append(shapes, s), append(readable, selected)
 	}
-	return columns, readable
+	return columns, shapes, readable
 }
 
 // shapeOf destroys its argument.

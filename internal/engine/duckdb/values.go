@@ -17,27 +17,21 @@ import (
 
 // stream passes on the rows of a result, a chunk at a time.
 func stream(result *capi.Result, shapes []shape, row func([]value.Value) error) error {
-	for {
-		chunk := capi.FetchChunk(*result)
-		if chunk.Ptr == nil {
-			if message := capi.ResultError(result); message != "" {
-				return translate(message)
-			}
-			return nil
-		}
+	for chunk := capi.FetchChunk(*result); chunk.Ptr != nil; chunk = capi.FetchChunk(*result) {
 		if err := streamChunk(chunk, shapes, row); err != nil {
 			return err
 		}
 	}
+	if message := capi.ResultError(result); message != "" {
+		return translate(message)
+	}
+	return nil
 }
 
 func streamChunk(chunk capi.DataChunk, shapes []shape, row func([]value.Value) error) error {
 	defer capi.DestroyDataChunk(&chunk)
 	vectors, cells := make([]vector, len(shapes)), make([]value.Value, len(shapes))
 	for i := range shapes {
-		if shapes[i].opaque {
-			return errOpaque
-		}
 		vectors[i] = vectorOf(capi.DataChunkGetVector(chunk, capi.IdxT(i)), &shapes[i])
 	}
 	for n := range int(capi.DataChunkGetSize(chunk)) {
@@ -92,7 +86,7 @@ func (v *vector) cell(n int) value.Value {
 	case capi.TypeBoolean:
 		return value.Bool(*at[bool](v.data, n))
 	case capi.TypeTinyInt, capi.TypeSmallInt, capi.TypeInteger, capi.TypeBigInt, capi.TypeUTinyInt, capi.TypeUSmallInt, capi.TypeUInteger:
-		return value.Int(v.small(v.id, n))
+		return value.Int(integers[v.id](v.data, n))
 	case capi.TypeUBigInt, capi.TypeHugeInt, capi.TypeUHugeInt:
 		return value.IntText(v.digits(v.id, n))
 	case capi.TypeBigNum:
@@ -113,7 +107,7 @@ func (v *vector) cell(n int) value.Value {
 	case capi.TypeBit:
 		return value.Text(bits(v.bytes(n)))
 	case capi.TypeEnum:
-		return value.Text(v.labels[v.small(v.storage, n)])
+		return value.Text(v.labels[integers[v.storage](v.data, n)])
 	case capi.TypeUUID: // stored with its first bit flipped, so that it sorts as a HUGEINT
 		lower, upper := capi.UHugeIntMembers(at[capi.UHugeInt](v.data, n))
 		hex := fmt.Sprintf("%016x%016x", upper^1<<63, lower)
@@ -126,23 +120,15 @@ func (v *vector) cell(n int) value.Value {
 
 func (v *vector) bytes(n int) string { return capi.StringTData(at[capi.StringT](v.data, n)) }
 
-// small reads an integer of a type that fits an int64.
-func (v *vector) small(id capi.Type, n int) int64 {
-	switch id {
-	case capi.TypeTinyInt:
-		return int64(*at[int8](v.data, n))
-	case capi.TypeSmallInt:
-		return int64(*at[int16](v.data, n))
-	case capi.TypeInteger:
-		return int64(*at[int32](v.data, n))
-	case capi.TypeUTinyInt:
-		return int64(*at[uint8](v.data, n))
-	case capi.TypeUSmallInt:
-		return int64(*at[uint16](v.data, n))
-	case capi.TypeUInteger:
-		return int64(*at[uint32](v.data, n))
-	}
-	return *at[int64](v.data, n)
+// integers reads the types that fit an int64.
+var integers = map[capi.Type]func(data unsafe.Pointer, n int) int64{
+	capi.TypeTinyInt: widen[int8], capi.TypeSmallInt: widen[int16], capi.TypeInteger: widen[int32],
+	capi.TypeUTinyInt: widen[uint8], capi.TypeUSmallInt: widen[uint16], capi.TypeUInteger: widen[uint32],
+	capi.TypeBigInt: widen[int64],
+}
+
+func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32](data unsafe.Pointer, n int) int64 {
+	return int64(*at[T](data, n))
 }
 
 // digits reads an integer of any fixed width.
@@ -158,7 +144,7 @@ func (v *vector) digits(id capi.Type, n int) string {
 		}
 		return whole.Lsh(whole, 64).Add(whole, new(big.Int).SetUint64(lower)).String()
 	}
-	return strconv.FormatInt(v.small(id, n), 10)
+	return strconv.FormatInt(integers[id](v.data, n), 10)
 }
 
 func withScale(unscaled string, scale int) string {
@@ -194,36 +180,23 @@ func bits(data string) string {
 
 var wholeHourOffset = regexp.MustCompile(`:[\d.]+[+-]\d\d$`)
 
-// temporal has DuckDB write the value, since it alone knows its infinities, its
-// eras and 24:00:00.
+// temporals wraps a stored date, time or interval for DuckDB to write, since it
+// alone knows its infinities, its eras and 24:00:00.
+var temporals = map[capi.Type]func(data unsafe.Pointer, n int) capi.Value{
+	capi.TypeDate: wrap(capi.CreateDate), capi.TypeInterval: wrap(capi.CreateInterval),
+	capi.TypeTime: wrap(capi.CreateTime), capi.TypeTimeNS: wrap(capi.CreateTimeNS),
+	capi.TypeTimeTZ:    wrap(capi.CreateTimeTZValue),
+	capi.TypeTimestamp: wrap(capi.CreateTimestamp), capi.TypeTimestampS: wrap(capi.CreateTimestampS),
+	capi.TypeTimestampMS: wrap(capi.CreateTimestampMS), capi.TypeTimestampNS: wrap(capi.CreateTimestampNS),
+	capi.TypeTimestampTZ: wrap(capi.CreateTimestampTZ), capi.TypeTimestampTZNS: wrap(capi.CreateTimestampTZNS),
+}
+
+func wrap[T any](create func(T) capi.Value) func(unsafe.Pointer, int) capi.Value {
+	return func(data unsafe.Pointer, n int) capi.Value { return create(*at[T](data, n)) }
+}
+
 func (v *vector) temporal(n int) string {
-	var held capi.Value
-	switch v.id {
-	case capi.TypeDate:
-		held = capi.CreateDate(*at[capi.Date](v.data, n))
-	case capi.TypeTime:
-		held = capi.CreateTime(*at[capi.Time](v.data, n))
-	case capi.TypeTimeNS:
-		held = capi.CreateTimeNS(*at[capi.TimeNS](v.data, n))
-	case capi.TypeTimeTZ:
-		held = capi.CreateTimeTZValue(*at[capi.TimeTZ](v.data, n))
-	case capi.TypeTimestamp:
-		held = capi.CreateTimestamp(*at[capi.Timestamp](v.data, n))
-	case capi.TypeTimestampS:
-		held = capi.CreateTimestampS(*at[capi.TimestampS](v.data, n))
-	case capi.TypeTimestampMS:
-		held = capi.CreateTimestampMS(*at[capi.TimestampMS](v.data, n))
-	case capi.TypeTimestampNS:
-		held = capi.CreateTimestampNS(*at[capi.TimestampNS](v.data, n))
-	case capi.TypeTimestampTZ:
-		held = capi.CreateTimestampTZ(*at[capi.Timestamp](v.data, n))
-	case capi.TypeTimestampTZNS:
-		held = capi.CreateTimestampTZNS(*at[capi.TimestampNS](v.data, n))
-	case capi.TypeInterval:
-		held = capi.CreateInterval(*at[capi.Interval](v.data, n))
-	default:
-		panic("no reader for " + v.name)
-	}
+	held := temporals[v.id](v.data, n)
 	defer capi.DestroyValue(&held)
 	text := capi.GetVarchar(held)
 	if strings.Contains(v.name, "TZ") && wholeHourOffset.MatchString(text) {
@@ -235,7 +208,7 @@ func (v *vector) temporal(n int) string {
 func (v *vector) nested(n int) value.Value {
 	switch v.id {
 	case capi.TypeUnion:
-		return v.parts[1+v.parts[0].small(capi.TypeUTinyInt, n)].cell(n)
+		return v.parts[1+widen[uint8](v.parts[0].data, n)].cell(n)
 	case capi.TypeStruct:
 		fields := make([]value.Value, len(v.parts))
 		for i := range fields {

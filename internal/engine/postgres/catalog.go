@@ -39,22 +39,23 @@ func columnNames(table, numbers string) string {
 // query runs one of our own statements; see [engine.Collect]. Its columns should
 // have commonTypes, so an array is best turned into JSON.
 func query[T any](ctx context.Context, db *database, sql string, args ...string) ([]T, error) {
-	s := statement{sql: fragments.Replace(sql), own: true}
-	for _, text := range args {
-		s.args = append(s.args, sqlscan.Arg{Kind: sqlscan.StringArg, Text: text})
-	}
+	s := statement{sql: fragments.Replace(sql), args: sqlscan.TextArgs(args), own: true}
 	return engine.Collect[T](func(sink engine.Sink) error { return db.stream(ctx, s, sink) })
 }
 
 var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
 // arrayOf returns the text of an array parameter.
-func arrayOf(items []string) string {
-	quoted := make([]string, len(items))
-	for i, item := range items {
-		quoted[i] = `"` + arrayEscapes.Replace(item) + `"`
+func arrayOf(items []string) string { return arrayText(sqlscan.TextArgs(items)) }
+
+func arrayText(elements []sqlscan.Arg) string {
+	written := slices.Repeat([]string{"NULL"}, len(elements))
+	for i, element := range elements {
+		if element.Kind != sqlscan.NullArg {
+			written[i] = `"` + arrayEscapes.Replace(element.Text) + `"`
+		}
 	}
-	return "{" + strings.Join(quoted, ",") + "}"
+	return "{" + strings.Join(written, ",") + "}"
 }
 
 func (db *database) Databases(ctx context.Context) ([]string, error) {
@@ -71,20 +72,10 @@ func (db *database) Functions(ctx context.Context) ([]string, error) {
 // write of a row, and a digest of the catalogs has to read them all.
 func (*database) CatalogVersion(context.Context) (string, error) { return "", nil }
 
-// tableRow is a table with its constraints of every kind in one list.
-type tableRow struct {
-	catalog.Table
-	Estimate *int64
-	Declared []struct {
-		Name, Kind, SQL, Comment string
-		Columns                  []string
-	}
-}
-
 func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
 	rows, err := query[struct {
 		Head  *catalog.Snapshot
-		Table *tableRow
+		Table *catalog.Table
 		Key   *catalog.ForeignKey
 	}](ctx, db, catalogSQL, scope.Table.Schema, scope.Table.Name, strconv.FormatBool(!scope.NamesOnly))
 	snapshot := new(catalog.Snapshot)
@@ -93,31 +84,12 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 		case row.Head != nil:
 			snapshot.DefaultSchema, snapshot.Schemas = row.Head.DefaultSchema, row.Head.Schemas
 		case row.Table != nil:
-			snapshot.Tables = append(snapshot.Tables, row.Table.table())
+			snapshot.Tables = append(snapshot.Tables, *row.Table)
 		default:
 			snapshot.ForeignKeys = append(snapshot.ForeignKeys, *row.Key)
 		}
 	}
 	return snapshot, err
-}
-
-// table puts each constraint in the list for its kind.
-func (t *tableRow) table() catalog.Table {
-	t.RowEstimate = t.Estimate
-	for _, k := range t.Declared {
-		t.Constraints = append(t.Constraints, catalog.Constraint{Name: k.Name, Comment: k.Comment})
-		switch k.Kind {
-		case "p":
-			t.PrimaryKey = k.Columns
-		case "u":
-			t.Uniques = append(t.Uniques, catalog.Unique{Name: k.Name, Columns: k.Columns})
-		case "c":
-			t.Checks = append(t.Checks, catalog.Check{Name: k.Name, SQL: k.SQL})
-		}
-	}
-	slices.SortFunc(t.Uniques, func(a, b catalog.Unique) int { return strings.Compare(a.Name, b.Name) })
-	slices.SortFunc(t.Checks, func(a, b catalog.Check) int { return strings.Compare(a.Name, b.Name) })
-	return t.Table
 }
 
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {

@@ -9,7 +9,6 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
-	"readgate/internal/sqlscan"
 )
 
 // plan is a node of EXPLAIN's JSON. Rows is what the node returns.
@@ -30,16 +29,12 @@ type plan struct {
 
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
 	sql, _ := read.WithLimit()
-	switch tokens := read.Statement().Tokens; {
-	case tokens.At(0).Is("SHOW"):
+	tokens := read.Statement().Tokens
+	start, analyzes := tokens.Explained()
+	if tokens.At(0).Is("SHOW") || start > 0 && !analyzes {
 		return 0, nil
-	case tokens.At(0).Is("EXPLAIN"):
-		start := explained(tokens)
-		if !slices.ContainsFunc(tokens[:start], func(t sqlscan.Token) bool { return strings.HasPrefix(t.Lower(), "analy") || t.Is("&") }) {
-			return 0, nil
-		}
-		sql = sql[tokens[start].Start:]
 	}
+	sql = sql[tokens[start].Start:]
 	explain := statement{sql: "EXPLAIN (FORMAT JSON, VERBOSE) " + sql, args: argumentsOf(read.Statement())}
 	rows, err := engine.Collect[[1]struct{ Plan plan }](func(sink engine.Sink) error {
 		return db.stream(ctx, explain, sink)
@@ -53,18 +48,6 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 	root := rows[0][0].Plan
 	sizes, err := db.tableSizes(ctx, root.relations(nil))
 	return int64(min(math.Round(root.reads(sizes, 1)), 1e18)), err
-}
-
-// explained returns where the statement starts inside an EXPLAIN that parsed.
-func explained(tokens sqlscan.Tokens) int {
-	if tokens.At(1).Is("(") && !tokens.At(2).Is("SELECT", "WITH", "VALUES", "TABLE", "(") {
-		return tokens.Closing(1) + 1
-	}
-	start := 1
-	for tokens.At(start).Is("ANALYZE", "ANALYSE", "VERBOSE") {
-		start++
-	}
-	return start
 }
 
 func (p plan) table() string { return syntax.Qualify(p.Schema, p.Relation) }

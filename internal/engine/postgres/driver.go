@@ -39,9 +39,7 @@ type database struct {
 	config     *pgconn.Config
 	searchPath string // set in each transaction if not empty
 	pool       *engine.Pool[*connection]
-
-	typesMu sync.Mutex
-	types   map[uint32]*dataType
+	types      sync.Map // of *dataType by oid, for those that cannot change
 }
 
 type connection struct {
@@ -55,7 +53,7 @@ func open(settings engine.Settings) (engine.DB, error) {
 	u.Scheme, u.Driver, u.Options = "postgres", "", maps.Clone(u.Options)
 	// A pooler rejects these at start-up, and the server knows none of the
 	// options that other client libraries keep in their URLs.
-	db := &database{settings: settings, searchPath: u.Option("search_path"), types: map[uint32]*dataType{}}
+	db := &database{settings: settings, searchPath: u.Option("search_path")}
 	if schema := cmp.Or(settings.DefaultSchema, u.Option("schema", "currentSchema")); schema != "" {
 		db.searchPath = syntax.Quote(schema) + ", public"
 	}

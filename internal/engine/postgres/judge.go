@@ -239,16 +239,14 @@ func (db *database) functionsOf(ctx context.Context, found *findings) ([]functio
 	if len(byName) == 0 {
 		return nil, nil
 	}
-	functions, err := query[function](ctx, db, `SELECT p.pronamespace::regnamespace::text AS schema, p.proname AS name,
+	functions, err := query[function](ctx, db, `SELECT p.proname AS name,
+			(SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = p.pronamespace) AS schema,
 			p.provolatile = 'v' AS volatile, p.provolatile = 'i' AS immutable, p.prolang IN (12, 13) OR p.oid < 16384 AS compiled, p.oid < 16384 AS system,
 			p.oid >= 16384 AND EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'e') AS extension,
 			(SELECT typtype IN ('c', 'd') OR typname ~ '^(any|record$)' FROM pg_catalog.pg_type WHERE oid = p.proargtypes[0]) AS takesrow,
 			pg_catalog.pg_function_is_visible(p.oid) AS visible,
 			p.pronargs - p.pronargdefaults AS least, CASE WHEN p.provariadic = 0 THEN p.pronargs ELSE 1000 END AS most
 		FROM pg_catalog.pg_proc p WHERE p.proname = ANY ($1::name[]) ORDER BY p.proname`, arrayOf(slices.Collect(maps.Keys(byName))))
-	for i, f := range functions {
-		functions[i].Schema = sqlscan.Token{Kind: sqlscan.Quoted, Text: f.Schema}.Name()
-	}
 	return slices.DeleteFunc(functions, func(f function) bool {
 		return !slices.ContainsFunc(byName[f.Name], func(c call) bool {
 			return (c.schema == "" && f.Visible || c.schema == f.Schema || c.schema == "pg_temp") &&

@@ -144,18 +144,19 @@ func (db *database) relations(ctx context.Context, names []string) ([]policy.Rel
 	}](ctx, db, relationsSQL, arrayOf(names), strconv.FormatBool(foreign), policy.Mask)
 	var relations []policy.Relation
 	for _, row := range rows {
-		switch relation := row.Relation; {
-		case !slices.Contains(names, strings.ToLower(relation.Name)):
-		case relation.Schema == "information_schema", relation.Schema == "pg_catalog" && structural[relation.Name]:
-			relation.Class = policy.Structure
-			relations = append(relations, relation)
-		case strings.HasPrefix(relation.Schema, "pg_"), strings.HasPrefix(relation.Schema, "_timescaledb"), relation.Schema == "crdb_internal",
-			row.Kind == "f", row.Kind == "S", row.Extension != "" && relation.Name != "spatial_ref_sys":
-			relations = append(relations, relation)
+		switch {
+		case !slices.Contains(names, strings.ToLower(row.Name)):
+			continue
+		case row.Schema == "information_schema", row.Schema == "pg_catalog" && structural[row.Name]:
+			row.Class = policy.Structure
+		case strings.HasPrefix(row.Schema, "pg_"), strings.HasPrefix(row.Schema, "_timescaledb"),
+			row.Schema == "crdb_internal", row.Kind == "f", row.Kind == "S",
+			row.Extension != "" && row.Name != "spatial_ref_sys":
+			row.Class = policy.Opaque
 		default:
-			relation.Class = policy.Ordinary
-			relations = append(relations, relation)
+			row.Class = policy.Ordinary
 		}
+		relations = append(relations, row.Relation)
 	}
 	return relations, err
 }

@@ -15,10 +15,15 @@ import (
 // connection is free to look up their types. More than that takes the spare one.
 const maxHeldBytes = 8 << 20
 
+// stream runs a statement on a pooled connection.
 func (db *database) stream(ctx context.Context, s statement, sink engine.Sink) error {
-	r := &reader{sink: sink, lookUp: func(oids []uint32) ([]*dataType, error) { return db.typesOf(ctx, oids) }}
-	s.columns, s.row = r.describe, r.row
-	err := db.execute(ctx, s)
+	fresh := map[uint32]*dataType{}
+	r := &reader{sink: sink, lookUp: func(oid uint32) (*dataType, error) { return db.lookUpType(ctx, oid, fresh) }}
+	s.reader = r
+	err := db.pool.Use(ctx, func(c *connection) (bool, error) {
+		t := transaction{connection: c, statement: s}
+		return t.run(ctx, db.searchPath)
+	})
 	if err == nil && r.types == nil && r.oids != nil {
 		return r.release()
 	}
@@ -28,7 +33,7 @@ func (db *database) stream(ctx context.Context, s statement, sink engine.Sink) e
 // reader decodes a result for a sink.
 type reader struct {
 	sink   engine.Sink
-	lookUp func(oids []uint32) ([]*dataType, error)
+	lookUp func(oid uint32) (*dataType, error)
 
 	names     []string
 	oids      []uint32
@@ -72,12 +77,13 @@ func (r *reader) row(cells [][]byte) error {
 
 // release settles the types, and passes on the rows that waited for them.
 func (r *reader) release() (err error) {
-	if r.types, err = r.lookUp(r.oids); err != nil {
-		return err
-	}
-	columns := make([]engine.Column, len(r.names))
-	for i, name := range r.names {
-		columns[i] = engine.Column{Name: name, Type: r.types[i].name}
+	r.types = make([]*dataType, len(r.oids))
+	columns := make([]engine.Column, len(r.oids))
+	for i, oid := range r.oids {
+		if r.types[i], err = r.lookUp(oid); err != nil {
+			return err
+		}
+		columns[i] = engine.Column{Name: r.names[i], Type: r.types[i].name}
 	}
 	r.sink.Columns(columns)
 	r.values = make([]value.Value, len(columns))

@@ -78,13 +78,7 @@ func argumentsOf(statement guard.Statement) []sqlscan.Arg {
 			continue
 		}
 		elements, _ := sqlscan.ParseArgs([]byte(args[n-1].Text)) // it is an array
-		written := make([]string, len(elements))
-		for j, element := range elements {
-			if written[j] = "NULL"; element.Kind != sqlscan.NullArg {
-				written[j] = `"` + arrayEscapes.Replace(element.Text) + `"`
-			}
-		}
-		args[n-1] = sqlscan.Arg{Kind: sqlscan.StringArg, Text: "{" + strings.Join(written, ",") + "}"}
+		args[n-1] = sqlscan.Arg{Kind: sqlscan.StringArg, Text: arrayText(elements)}
 	}
 	return args
 }

@@ -23,8 +23,7 @@ type statement struct {
 	args    []sqlscan.Arg
 	maxRows int  // 0 for all
 	own     bool // it reads the catalog for readgate itself
-	columns func([]pgproto3.FieldDescription) error
-	row     func(cells [][]byte) error
+	reader  *reader
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
@@ -52,14 +51,6 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 		return err
 	}
 	return db.stream(ctx, statement{sql: prefix + sql, args: argumentsOf(read.Statement())}, sink)
-}
-
-// execute runs a statement on a pooled connection.
-func (db *database) execute(ctx context.Context, s statement) error {
-	return db.pool.Use(ctx, func(c *connection) (bool, error) {
-		t := transaction{connection: c, statement: s}
-		return t.run(ctx, db.searchPath)
-	})
 }
 
 // stepStatement counts the statements before the caller's: BEGIN and the settings.
@@ -173,7 +164,7 @@ func (t *transaction) queue(s statement) {
 	out := t.Frontend()
 	out.SendParse(&pgproto3.Parse{Query: s.sql, ParameterOIDs: oids})
 	out.SendBind(&pgproto3.Bind{Parameters: values})
-	if s.columns != nil {
+	if s.reader != nil {
 		out.SendDescribe(&pgproto3.Describe{ObjectType: 'P'})
 	}
 	out.SendExecute(&pgproto3.Execute{MaxRows: uint32(min(s.maxRows, math.MaxInt32))})
@@ -212,11 +203,11 @@ func (t *transaction) exchange() error {
 			return fault.New(fault.DB, "COPY is not a read")
 		case *pgproto3.RowDescription:
 			if wanted {
-				t.failure = t.columns(message.Fields)
+				t.failure = t.reader.describe(message.Fields)
 			}
 		case *pgproto3.DataRow:
 			if wanted {
-				t.failure = t.row(message.Values)
+				t.failure = t.reader.row(message.Values)
 			}
 		}
 		if wanted && t.failure != nil {

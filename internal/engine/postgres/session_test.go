@@ -11,8 +11,10 @@ import (
 
 	"readgate/internal/config"
 	"readgate/internal/connstr"
+	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
 	"readgate/internal/guard"
+	"readgate/internal/value"
 )
 
 type args = enginetest.Args
@@ -77,6 +79,11 @@ func TestLargeCellsAreCut(t *testing.T) {
 	s.WantRows("SELECT 1", "[[1]]")
 }
 
+type columnCounter int
+
+func (c *columnCounter) Columns(columns []engine.Column) { *c = columnCounter(len(columns)) }
+func (*columnCounter) Row([]value.Value) error           { return nil }
+
 // TestLexerAgreesWithTheServer counts the items of a select list both ways.
 func TestLexerAgreesWithTheServer(t *testing.T) {
 	db, random, agreed := enginetest.Open(t, Driver, enginetest.ServerURL(t, "postgres")), rand.New(rand.NewPCG(1, 1)), 0
@@ -92,12 +99,10 @@ func TestLexerAgreesWithTheServer(t *testing.T) {
 			}
 			text += wrapper[1]
 		}
-		columns := 0
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		err := db.(*database).execute(ctx, statement{sql: text, row: func(cells [][]byte) error {
-			columns = len(cells)
-			return nil
-		}})
+		var result columnCounter
+		err := db.(*database).stream(ctx, statement{sql: text}, &result)
+		columns := int(result)
 		if cancel(); err != nil {
 			continue
 		}

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"strconv"
@@ -72,32 +73,13 @@ func decodeZoned(text string) value.Value {
 	return value.Text(text)
 }
 
-func (db *database) typesOf(ctx context.Context, oids []uint32) (types []*dataType, err error) {
-	types = make([]*dataType, len(oids))
-	var fresh map[uint32]*dataType
-	for i, oid := range oids {
-		if types[i] = commonTypes[oid]; types[i] != nil {
-			continue
-		}
-		if fresh == nil {
-			// One look-up at a time, so that the spare connection is enough.
-			db.typesMu.Lock()
-			defer db.typesMu.Unlock()
-			fresh = map[uint32]*dataType{}
-		}
-		if types[i], err = db.lookUpType(ctx, oid, fresh); err != nil {
-			return nil, err
-		}
-	}
-	return types, nil
-}
-
 // lookUpType asks the catalog. Fresh holds the mutable types of this result.
 func (db *database) lookUpType(ctx context.Context, oid uint32, fresh map[uint32]*dataType) (*dataType, error) {
-	for _, known := range []map[uint32]*dataType{commonTypes, db.types, fresh} {
-		if known[oid] != nil {
-			return known[oid], nil
-		}
+	if known := cmp.Or(commonTypes[oid], fresh[oid]); known != nil {
+		return known, nil
+	}
+	if known, cached := db.types.Load(oid); cached {
+		return known.(*dataType), nil
 	}
 	rows, err := query[struct {
 		Name, Delimiter string
@@ -137,8 +119,9 @@ func (db *database) lookUpType(ctx context.Context, oid uint32, fresh map[uint32
 	case row.Name == "hstore":
 		found.decode = decodeHstore
 	}
-	if fresh[oid] = found; !found.mutable {
-		db.types[oid] = found
+	fresh[oid] = found
+	if !found.mutable {
+		db.types.Store(oid, found)
 	}
 	return found, nil
 }

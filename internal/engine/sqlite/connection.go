@@ -14,8 +14,11 @@ import (
 	sqlregexp "github.com/ncruces/go-sqlite3/ext/regexp"
 	"github.com/ncruces/go-sqlite3/ext/rtree"
 
+	"readgate/internal/engine"
 	"readgate/internal/engine/worker"
 	"readgate/internal/fault"
+	"readgate/internal/guard"
+	"readgate/internal/sqlscan"
 )
 
 const (
@@ -52,7 +55,7 @@ func (db *database) Close() error {
 
 // openReadOnly is the session's own protection, without the judge's.
 func (db *database) openReadOnly() (*connection, error) {
-	path := url.URL{Path: filepath.ToSlash(cmp.Or(db.config.File, inMemory))}
+	path := url.URL{Path: filepath.ToSlash(cmp.Or(db.config.File, worker.InMemory))}
 	name := "file:" + path.EscapedPath() + "?mode=ro"
 	if immutable := db.config.URL.Option("immutable"); immutable == "1" || immutable == "true" {
 		name += "&immutable=1"
@@ -136,20 +139,17 @@ func (db *database) exhausted(cause any) error {
 	return db.config.OutOfMemory()
 }
 
-// each calls visit for every row of one of our own statements.
-func (c *connection) each(sql string, visit func(row *sqlite3.Stmt), args ...string) error {
-	compiled, _, err := c.Prepare(sql)
-	if err != nil {
+// query runs one of our own statements; see [engine.Collect].
+func query[T any](c *connection, sql string, texts ...string) ([]T, error) {
+	statement := guard.Statement{Text: sql, Args: sqlscan.TextArgs(texts)}
+	return engine.Collect[T](func(sink engine.Sink) error { return c.run(sql, statement, sink) })
+}
+
+// fetch is query for a call that needs no other statement.
+func fetch[T any](db *database, sql string, texts ...string) (rows []T, err error) {
+	err = db.use(func(c *connection) error {
+		rows, err = query[T](c, sql, texts...)
 		return err
-	}
-	defer compiled.Close()
-	for i, arg := range args {
-		if err := compiled.BindText(i+1, arg); err != nil {
-			return err
-		}
-	}
-	for compiled.Step() {
-		visit(compiled)
-	}
-	return compiled.Err()
+	})
+	return rows, err
 }

@@ -1,11 +1,9 @@
 package sqlite
 
 import (
-	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
-	"readgate/internal/sqlscan"
 )
 
 // SQLite keeps checks, generated columns and index expressions only in the
@@ -13,31 +11,8 @@ import (
 
 type tableDefinition struct {
 	checks      []catalog.Check
-	constraints []string
+	constraints []catalog.Constraint
 	generated   map[string]string // by column, in lower case
-}
-
-// bracketed returns the comma-separated items inside the first brackets, and
-// what follows those.
-func bracketed(tokens sqlscan.Tokens) (items []sqlscan.Tokens, rest sqlscan.Tokens) {
-	open := slices.IndexFunc(tokens, func(t sqlscan.Token) bool { return t.Is("(") })
-	if open < 0 || tokens.Closing(open) == len(tokens) {
-		return nil, nil
-	}
-	start, end := open+1, tokens.Closing(open)
-	for i := start; i <= end; i++ {
-		if i > start && (i == end || tokens[i].Depth == 1 && tokens[i].Is(",")) {
-			items, start = append(items, tokens[start:i]), i+1
-		}
-	}
-	return items, tokens[end+1:]
-}
-
-func textOf(sql string, tokens sqlscan.Tokens) string {
-	if len(tokens) == 0 {
-		return ""
-	}
-	return sql[tokens[0].Start:tokens[len(tokens)-1].End()]
 }
 
 func parseTable(sql string) tableDefinition {
@@ -46,14 +21,14 @@ func parseTable(sql string) tableDefinition {
 	if !tokens.Match(0, "CREATE", "TABLE") {
 		return table
 	}
-	items, _ := bracketed(tokens)
+	items, _ := tokens.FirstList()
 	for _, item := range items {
 		for i, token := range item {
-			inside := func() string { return textOf(sql, item[i+2:item.Closing(i+1)]) }
+			inside := func() string { return item[i+2 : item.Closing(i+1)].Within(sql) }
 			switch {
 			case token.Depth != 1:
 			case token.Is("CONSTRAINT"):
-				table.constraints = append(table.constraints, item.At(i+1).Name())
+				table.constraints = append(table.constraints, catalog.Constraint{Name: item.At(i + 1).Name()})
 			case item.Match(i, "AS", "("):
 				table.generated[item[0].Lower()] = inside()
 			case item.Match(i, "CHECK", "(") && item.At(i-2).Is("CONSTRAINT"):
@@ -69,14 +44,14 @@ func parseTable(sql string) tableDefinition {
 // withExpressions fills in an index's expressions and predicate.
 func withExpressions(index catalog.Index, sql string) catalog.Index {
 	tokens, _ := syntax.Scan(sql) // SQLite has accepted it
-	items, rest := bracketed(tokens)
+	items, rest := tokens.FirstList()
 	for i, item := range items {
 		if i < len(index.Columns) && index.Columns[i] == "" {
-			index.Columns[i] = textOf(sql, item)
+			index.Columns[i] = item.Within(sql)
 		}
 	}
 	if rest.At(0).Is("WHERE") {
-		index.Predicate = textOf(sql, rest[1:])
+		index.Predicate = rest[1:].Within(sql)
 	}
 	return index
 }
@@ -85,15 +60,12 @@ func withExpressions(index catalog.Index, sql string) catalog.Index {
 // which a full-text index takes its content, if any.
 func virtualSource(sql string) (module, content string) {
 	tokens, _ := syntax.Scan(sql) // SQLite has accepted it
-	if using := slices.IndexFunc(tokens, func(t sqlscan.Token) bool { return t.Is("USING") }); using >= 0 {
-		module = tokens.At(using + 1).Lower()
-	}
-	items, _ := bracketed(tokens)
+	items, _ := tokens.FirstList()
 	for _, item := range items {
 		// FTS5 takes any prefix of an option's name.
 		if option := "content"; item.At(1).Is("=") && strings.HasPrefix(option, item[0].Lower()) {
 			content = item.At(2).Name()
 		}
 	}
-	return module, content
+	return tokens.After("USING").At(0).Lower(), content
 }

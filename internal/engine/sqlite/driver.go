@@ -2,9 +2,9 @@
 package sqlite
 
 import (
-	"cmp"
 	"errors"
 	"regexp"
+	"strings"
 
 	"readgate/internal/engine"
 	"readgate/internal/engine/worker"
@@ -42,7 +42,7 @@ var (
 func special(text string, at int) (sqlscan.Kind, int, error) {
 	const mark = "\uFEFF"
 	switch c := text[at]; {
-	case c == mark[0] && len(text) >= at+len(mark) && text[at:at+len(mark)] == mark:
+	case strings.HasPrefix(text[at:], mark):
 		return sqlscan.Space, len(mark), nil
 	case (c == '$' || c == '@' || c == '#' || c == ':') && (at == 0 || text[at-1] != ':' && text[at-1] != '$') && tclVariable.MatchString(text[at:]):
 		return sqlscan.None, 0, errors.New("parse_error: a bracket follows a parameter's name, or :: is used as a cast")
@@ -50,15 +50,7 @@ func special(text string, at int) (sqlscan.Kind, int, error) {
 	return sqlscan.None, 0, nil
 }
 
-const inMemory = ":memory:"
-
 func open(settings engine.Settings) (engine.DB, error) {
-	if settings.URL.Host != "" {
-		return nil, engine.BadURL("a SQLite URL has three slashes before a relative path, and four before an absolute one")
-	}
-	config := worker.Config{URL: settings.URL, MaxMemoryMB: cmp.Or(settings.MaxMemoryMB, worker.DefaultMemoryMB)}
-	if settings.URL.Path != inMemory {
-		config.File = settings.URL.Path
-	}
+	config := worker.ConfigOf(settings)
 	return worker.Open(worker.Options{Engine: "sqlite", Syntax: syntax, Config: config, Size: settings.MaxConnections})
 }

@@ -51,10 +51,12 @@ func (db *database) Judge(_ context.Context, statement guard.Statement) error {
 			return err
 		}
 		defer compiled.Close()
+		// SQLite counts PRAGMA journal_mode as a write even when it only reports.
+		reportsMode := tokens[0].Is("PRAGMA") && tokens[len(tokens)-1].Is("journal_mode")
 		switch rest, _ := syntax.Scan(tail); {
 		case len(rest) > 0:
 			return guard.Unparsable("text follows the statement")
-		case compiled == nil || !compiled.ReadOnly() && !isPlainPragma(tokens):
+		case compiled == nil || !compiled.ReadOnly() && !reportsMode:
 			return guard.NotARead("")
 		}
 		return nil
@@ -69,12 +71,6 @@ func withoutExplain(tokens sqlscan.Tokens) sqlscan.Tokens {
 		return tokens[1:]
 	}
 	return tokens
-}
-
-// isPlainPragma spares PRAGMA journal_mode, which SQLite counts as a write
-// even when it only reports.
-func isPlainPragma(tokens sqlscan.Tokens) bool {
-	return tokens.At(0).Is("PRAGMA") && tokens.At(len(tokens)-1).Is("journal_mode")
 }
 
 // authorize stays on while a statement runs, because a pragma_… table compiles

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ncruces/go-sqlite3"
-
 	"readgate/internal/guard"
 	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
@@ -50,48 +48,56 @@ func builtIn(name string) (class policy.Class, ok bool) {
 	return 0, false
 }
 
+// entry is a table or a view in sqlite_schema.
+type entry struct {
+	Name, SQL string
+	Virtual   bool
+}
+
+const entriesSQL = `SELECT name, sql, rootpage = 0 AND type = 'table' AS virtual FROM sqlite_schema
+	WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'`
+
 func (db *database) relations(_ context.Context, names []string) (relations []policy.Relation, err error) {
-	type entry struct{ name, sql string }
-	var entries, virtuals []entry
 	err = db.use(func(c *connection) error {
-		if err := c.each("SELECT name, sql, rootpage = 0 AND type = 'table' FROM sqlite_schema WHERE type IN ('table', 'view')", func(row *sqlite3.Stmt) {
-			name := row.ColumnText(0)
-			if row.ColumnBool(2) {
-				virtuals = append(virtuals, entry{name, row.ColumnText(1)})
-			}
-			if slices.Contains(names, strings.ToLower(name)) && !strings.HasPrefix(name, "sqlite_") {
-				entries = append(entries, entry{name, row.ColumnText(1)})
-			}
-		}); err != nil {
-			return err
-		}
+		entries, err := query[entry](c, entriesSQL)
 		for _, e := range entries {
-			relation, err := c.relation(e.name, e.sql)
+			if !slices.Contains(names, strings.ToLower(e.Name)) {
+				continue
+			}
+			relation, err := c.relation(e.Name, e.SQL)
 			if err != nil {
 				return err
 			}
-			// A shadow table holds its owner's values under other names.
-			if cut := strings.LastIndexByte(e.name, '_'); cut > 0 && slices.Contains(shadowEndings, strings.ToLower(e.name[cut+1:])) &&
-				slices.ContainsFunc(virtuals, func(v entry) bool { return strings.EqualFold(v.name, e.name[:cut]) }) {
+			if slices.ContainsFunc(entries, e.shadows) {
 				relation.Class = policy.Opaque
 			}
 			relations = append(relations, relation)
 		}
-		return nil
+		return err
 	})
 	for _, name := range names {
-		if class, ok := builtIn(name); ok && !slices.ContainsFunc(entries, func(e entry) bool { return strings.EqualFold(e.name, name) }) {
+		declared := slices.ContainsFunc(
+			relations,
+			func(r policy.Relation) bool { return strings.EqualFold(r.Name, name) },
+		)
+		if class, ok := builtIn(name); ok && !declared {
 			relations = append(relations, policy.Relation{Schema: mainSchema, Name: name, Default: true, Class: class})
 		}
 	}
 	return relations, err
 }
 
+// shadows reports whether e holds a virtual table's values under other names.
+func (e entry) shadows(owner entry) bool {
+	named := func(ending string) bool { return strings.EqualFold(e.Name, owner.Name+"_"+ending) }
+	return owner.Virtual && slices.ContainsFunc(shadowEndings, named)
+}
+
 var shadowEndings = strings.Fields("content data idx docsize config segments segdir stat node parent rowid")
 
 func (c *connection) relation(name, sql string) (policy.Relation, error) {
 	relation := policy.Relation{Schema: mainSchema, Name: name, Default: true, Class: policy.Ordinary}
-	columns, err := c.columns(name)
+	columns, key, err := c.columns(name)
 	if err != nil {
 		return relation, err
 	}
@@ -101,8 +107,7 @@ func (c *connection) relation(name, sql string) (policy.Relation, error) {
 	}
 	switch {
 	case tokens.Match(0, "CREATE", "VIEW"):
-		as := slices.IndexFunc(tokens, func(t sqlscan.Token) bool { return t.Depth == 0 && t.Is("AS") })
-		relation.Definition = textOf(sql, tokens[as+1:])
+		relation.Definition = tokens.After("AS").Within(sql)
 	case tokens.Match(0, "CREATE", "VIRTUAL"):
 		// MATCH and the like reach the index without naming a column.
 		module, content := virtualSource(sql)
@@ -117,15 +122,20 @@ func (c *connection) relation(name, sql string) (policy.Relation, error) {
 	generated := parseTable(sql).generated
 	for _, column := range columns {
 		relation.Columns = append(relation.Columns, policy.Column{
-			Name: column.Name, Mask: maskFor(column.Type), Expression: generated[strings.ToLower(column.Name)], Implicit: column.hidden,
+			Name:       column.Name,
+			Mask:       maskFor(column.Type),
+			Expression: generated[strings.ToLower(column.Name)],
+			Implicit:   column.Hidden,
 		})
 	}
 	if relation.Definition == "" {
 		// rowid is another name for an integer primary key.
-		key := strings.Join(primaryKey(columns), " ")
 		for _, alias := range []string{"rowid", "oid", "_rowid_"} {
 			if !slices.ContainsFunc(columns, func(c columnInfo) bool { return strings.EqualFold(c.Name, alias) }) {
-				relation.Columns = append(relation.Columns, policy.Column{Name: alias, Mask: "NULL", Expression: key, Implicit: true})
+				relation.Columns = append(
+					relation.Columns,
+					policy.Column{Name: alias, Mask: "NULL", Expression: strings.Join(key, " "), Implicit: true},
+				)
 			}
 		}
 	}

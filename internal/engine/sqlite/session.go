@@ -11,6 +11,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"readgate/internal/engine"
+	"readgate/internal/engine/worker"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
@@ -19,7 +20,7 @@ import (
 
 func (db *database) Run(_ context.Context, read guard.Read, sink engine.Sink) error {
 	text, _ := read.WithLimit()
-	return db.run(text, read.Statement(), sink)
+	return db.use(func(c *connection) error { return c.run(text, read.Statement(), sink) })
 }
 
 func (db *database) Explain(_ context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
@@ -27,43 +28,42 @@ func (db *database) Explain(_ context.Context, read guard.Read, analyze bool, si
 		return fault.New(fault.InvalidInput, "SQLite cannot measure a plan").
 			WithHint("Leave analyze out; query reports the time that a read takes.")
 	}
-	return db.run("EXPLAIN QUERY PLAN "+read.Statement().Text, read.Statement(), sink)
+	statement := read.Statement()
+	return db.use(func(c *connection) error { return c.run("EXPLAIN QUERY PLAN "+statement.Text, statement, sink) })
 }
 
 func (*database) Estimate(context.Context, guard.Read) (int64, error) {
 	return 0, fault.New(fault.DB, "SQLite's plans give no row counts")
 }
 
-func (db *database) run(text string, statement guard.Statement, sink engine.Sink) error {
-	return db.use(func(c *connection) error {
-		compiled, _, err := c.Prepare(text)
-		if err != nil || compiled == nil {
+func (c *connection) run(text string, statement guard.Statement, sink engine.Sink) error {
+	compiled, _, err := c.Prepare(text)
+	if err != nil || compiled == nil {
+		return err
+	}
+	defer compiled.Close()
+	if err := bind(compiled, statement); err != nil {
+		return err
+	}
+	// The first step may recompile for a changed schema, and so change the columns.
+	more := compiled.Step()
+	if err := compiled.Err(); err != nil {
+		return err
+	}
+	columns := make([]engine.Column, compiled.ColumnCount())
+	for i := range columns {
+		columns[i] = engine.Column{Name: compiled.ColumnName(i), Type: compiled.ColumnDeclType(i)}
+	}
+	sink.Columns(columns)
+	for row := make([]value.Value, len(columns)); more; more = compiled.Step() {
+		for i := range row {
+			row[i] = cell(compiled, i, columns[i].Type)
+		}
+		if err := sink.Row(row); err != nil {
 			return err
 		}
-		defer compiled.Close()
-		if err := bind(compiled, statement); err != nil {
-			return err
-		}
-		// The first step may recompile for a changed schema, and so change the columns.
-		more := compiled.Step()
-		if err := compiled.Err(); err != nil {
-			return err
-		}
-		columns := make([]engine.Column, compiled.ColumnCount())
-		for i := range columns {
-			columns[i] = engine.Column{Name: compiled.ColumnName(i), Type: compiled.ColumnDeclType(i)}
-		}
-		sink.Columns(columns)
-		for row := make([]value.Value, len(columns)); more; more = compiled.Step() {
-			for i := range row {
-				row[i] = cell(compiled, i, columns[i].Type)
-			}
-			if err := sink.Row(row); err != nil {
-				return err
-			}
-		}
-		return compiled.Err()
-	})
+	}
+	return compiled.Err()
 }
 
 // cell goes by what is stored, since a declared type binds nothing in SQLite.
@@ -87,8 +87,6 @@ func cell(row *sqlite3.Stmt, i int, declared string) value.Value {
 
 // bind leaves no placeholder unbound, because SQLite would take it for NULL.
 func bind(compiled *sqlite3.Stmt, statement guard.Statement) error {
-	mismatch := fault.New(fault.InvalidInput, "the placeholders and params do not match").
-		WithHint(`Write :name in the SQL and pass params as {"name": value}.`)
 	args := statement.Args
 	for i := 1; i <= compiled.BindCount(); i++ {
 		name := strings.TrimLeft(compiled.BindName(i), ":@$")
@@ -98,14 +96,14 @@ func bind(compiled *sqlite3.Stmt, statement guard.Statement) error {
 		} else if len(args) > 0 {
 			arg, args = args[0], args[1:]
 		} else {
-			return mismatch
+			return worker.ErrParams
 		}
 		if err := bindOne(compiled, i, arg); err != nil {
 			return err
 		}
 	}
 	if len(args) > 0 {
-		return mismatch
+		return worker.ErrParams
 	}
 	return nil
 }
@@ -127,7 +125,12 @@ func bindOne(compiled *sqlite3.Stmt, i int, arg sqlscan.Arg) error {
 	return compiled.BindText(i, arg.Text)
 }
 
-var missing = regexp.MustCompile(`^no such (table|column|function): (.+)`)
+var (
+	missing     = regexp.MustCompile(`^no such (table|column|function): (.+)`)
+	missingKind = map[string]fault.Cause{
+		"table": fault.MissingTable, "column": fault.MissingColumn, "function": fault.MissingFunction,
+	}
+)
 
 func translate(err error) error {
 	if _, ours := errors.AsType[*fault.Error](err); ours || err == nil {
@@ -149,11 +152,7 @@ func translate(err error) error {
 		return failure.WithHint("Put groups of at most 500 into subqueries, or use VALUES.")
 	case match == nil:
 		return failure
-	case match[1] == "table":
-		return failure.Because(fault.MissingTable, match[2])
-	case match[1] == "column":
-		return failure.Because(fault.MissingColumn, match[2])
 	default:
-		return failure.Because(fault.MissingFunction, match[2])
+		return failure.Because(missingKind[match[1]], match[2])
 	}
 }

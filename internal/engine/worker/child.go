@@ -77,7 +77,7 @@ func (c *child) serve(r request) {
 	}
 	result, err := c.dispatch(context.Background(), r)
 	c.justPassed = ""
-	if r.Method == judge && err == nil {
+	if r.Method == "Judge" && err == nil {
 		c.justPassed = r.Text
 	}
 	var encoded []byte
@@ -98,19 +98,19 @@ func (c *child) dispatch(ctx context.Context, r request) (any, error) {
 		_ = c.Close()
 	}
 	switch r.Method {
-	case loadCatalog:
+	case "Catalog":
 		return c.Catalog(ctx, r.Scope)
-	case catalogVersion:
+	case "CatalogVersion":
 		return c.CatalogVersion(ctx)
-	case ddl:
+	case "DDL":
 		return c.DDL(ctx, r.Table)
-	case databases:
+	case "Databases":
 		return c.Databases(ctx)
-	case functions:
+	case "Functions":
 		return c.Functions(ctx)
-	case account:
+	case "Account":
 		return c.Account(ctx)
-	case grants:
+	case "Grants":
 		return c.Grants(ctx, "", "")
 	default:
 		return c.dispatchStatement(ctx, r)
@@ -120,20 +120,25 @@ func (c *child) dispatch(ctx context.Context, r request) (any, error) {
 // dispatchStatement trusts no verdict of the parent: what is to run is approved here.
 func (c *child) dispatchStatement(ctx context.Context, r request) (any, error) {
 	statement := guard.Statement{Text: r.Text, Args: r.Args, Named: r.Named}
-	if r.Method == protect {
-		return c.protect(ctx, statement, r)
-	}
 	var judgedBy guard.Judge = c.DB
-	if r.Method != judge && r.Text == c.justPassed {
+	// The policy needs the text only scanned: it also runs on a statement that did not compile.
+	if r.Method == "Protect" || r.Method != "Judge" && r.Text == c.justPassed {
 		judgedBy = alreadyPassed{c.DB}
 	}
 	read, err := guard.Reapprove(ctx, judgedBy, statement, r.MaxRows)
 	switch {
-	case err != nil, r.Method == judge:
+	case err != nil, r.Method == "Judge":
 		return nil, err
-	case r.Method == estimate:
+	case r.Method == "Protect":
+		rules, err := policy.New(r.Mask, r.Hide)
+		if err != nil {
+			return nil, err
+		}
+		text, err := c.Protect(ctx, read.Statement(), rules)
+		return []byte(text), err // JSON carries bytes unaltered, even if they are not UTF-8
+	case r.Method == "Estimate":
 		return c.Estimate(ctx, read)
-	case r.Method == explain:
+	case r.Method == "Explain":
 		return nil, c.Explain(ctx, read, r.Analyze, &c.out)
 	default:
 		return nil, c.Run(ctx, read, &c.out)
@@ -144,21 +149,6 @@ func (c *child) dispatchStatement(ctx context.Context, r request) (any, error) {
 type alreadyPassed struct{ engine.DB }
 
 func (alreadyPassed) Judge(context.Context, guard.Statement) error { return nil }
-
-// protect returns bytes, which JSON carries unaltered even if they are not UTF-8.
-func (c *child) protect(ctx context.Context, statement guard.Statement, r request) ([]byte, error) {
-	rules, err := policy.New(r.Mask, r.Hide)
-	if err != nil {
-		return nil, err
-	}
-	// This only scans the text. The policy also runs on a statement that did not compile.
-	scanned, err := guard.Reapprove(ctx, alreadyPassed{c.DB}, statement, 0)
-	if err != nil {
-		return nil, err
-	}
-	text, err := c.Protect(ctx, scanned.Statement(), rules)
-	return []byte(text), err
-}
 
 func every(ctx context.Context, interval time.Duration, do func()) {
 	for range time.Tick(interval) {

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"readgate/internal/catalog"
@@ -26,6 +25,11 @@ type Options struct {
 
 // Open returns a database whose calls run in children, which start on demand.
 func Open(options Options) (engine.DB, error) {
+	if options.Config.URL.Host != "" {
+		return nil, engine.BadURL(
+			"a file's URL has three slashes before a relative path, and four before an absolute one",
+		)
+	}
 	pool, err := engine.NewPool(engine.PoolConfig[*process]{
 		Size: options.Size, MaxIdle: maxIdle, Disconnect: (*process).stop,
 		Connect: func(context.Context) (*process, error) { return start(options) },
@@ -38,37 +42,32 @@ type database struct {
 	syntax *sqlscan.Dialect
 }
 
-// send has a child serve a request, and returns the JSON of its result.
-func (db *database) send(ctx context.Context, r request, sink engine.Sink) (result []byte, err error) {
-	err = db.Use(ctx, func(p *process) (reusable bool, err error) {
-		result, reusable, err = p.call(ctx, r, sink)
-		return reusable, err
-	})
-	return result, err
-}
-
-// ask is send for a method that returns a T and no rows.
+// ask has a child serve a request, whose method returns a T or sends rows to the sink.
 func ask[T any](ctx context.Context, db *database, r request) (answer T, err error) {
-	result, err := db.send(ctx, r, nil)
-	if err == nil {
-		err = json.Unmarshal(result, &answer)
-	}
+	err = db.Use(ctx, func(p *process) (bool, error) { return p.call(ctx, r, &answer) })
 	return answer, err
 }
 
-func requestFor(m method, statement guard.Statement, maxRows int) request {
-	return request{Method: m, Text: statement.Text, Args: statement.Args, Named: statement.Named, MaxRows: maxRows}
+func requestFor(method string, statement guard.Statement, maxRows int, sink engine.Sink) request {
+	return request{
+		Method:  method,
+		Text:    statement.Text,
+		Args:    statement.Args,
+		Named:   statement.Named,
+		MaxRows: maxRows,
+		sink:    sink,
+	}
 }
 
 func (db *database) Syntax(context.Context) (*sqlscan.Dialect, error) { return db.syntax, nil }
 
 func (db *database) Judge(ctx context.Context, statement guard.Statement) error {
-	_, err := db.send(ctx, requestFor(judge, statement, 0), nil)
+	_, err := ask[any](ctx, db, requestFor("Judge", statement, 0, nil))
 	return err
 }
 
 func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
-	r := requestFor(protect, statement, 0)
+	r := requestFor("Protect", statement, 0, nil)
 	for pattern, alone := range rules.Each {
 		if alone.Masking() {
 			r.Mask = append(r.Mask, pattern)
@@ -81,46 +80,46 @@ func (db *database) Protect(ctx context.Context, statement guard.Statement, rule
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
-	_, err := db.send(ctx, requestFor(run, read.Statement(), read.MaxRows()), sink)
+	_, err := ask[any](ctx, db, requestFor("Run", read.Statement(), read.MaxRows(), sink))
 	return err
 }
 
 func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
-	r := requestFor(explain, read.Statement(), read.MaxRows())
+	r := requestFor("Explain", read.Statement(), read.MaxRows(), sink)
 	r.Analyze = analyze
-	_, err := db.send(ctx, r, sink)
+	_, err := ask[any](ctx, db, r)
 	return err
 }
 
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
-	return ask[int64](ctx, db, requestFor(estimate, read.Statement(), read.MaxRows()))
+	return ask[int64](ctx, db, requestFor("Estimate", read.Statement(), read.MaxRows(), nil))
 }
 
 func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
-	return ask[*catalog.Snapshot](ctx, db, request{Method: loadCatalog, Scope: scope})
+	return ask[*catalog.Snapshot](ctx, db, request{Method: "Catalog", Scope: scope})
 }
 
 func (db *database) CatalogVersion(ctx context.Context) (string, error) {
-	return ask[string](ctx, db, request{Method: catalogVersion})
+	return ask[string](ctx, db, request{Method: "CatalogVersion"})
 }
 
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
-	return ask[string](ctx, db, request{Method: ddl, Table: table})
+	return ask[string](ctx, db, request{Method: "DDL", Table: table})
 }
 
 func (db *database) Databases(ctx context.Context) ([]string, error) {
-	return ask[[]string](ctx, db, request{Method: databases})
+	return ask[[]string](ctx, db, request{Method: "Databases"})
 }
 
 func (db *database) Functions(ctx context.Context) ([]string, error) {
-	return ask[[]string](ctx, db, request{Method: functions})
+	return ask[[]string](ctx, db, request{Method: "Functions"})
 }
 
 func (db *database) Account(ctx context.Context) (engine.Account, error) {
-	return ask[engine.Account](ctx, db, request{Method: account})
+	return ask[engine.Account](ctx, db, request{Method: "Account"})
 }
 
 // Grants passes on neither user nor password: an embedded engine has no accounts.
 func (db *database) Grants(ctx context.Context, _, _ string) ([]string, error) {
-	return ask[[]string](ctx, db, request{Method: grants})
+	return ask[[]string](ctx, db, request{Method: "Grants"})
 }

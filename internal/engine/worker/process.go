@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -64,34 +65,34 @@ func (p *process) stop() {
 
 // call sends a request and reads its replies. It kills the child when ctx ends,
 // or when the query goes on after the sink has had enough.
-func (p *process) call(ctx context.Context, r request, sink engine.Sink) (result []byte, reusable bool, err error) {
+func (p *process) call(ctx context.Context, r request, answer any) (reusable bool, err error) {
 	watcher := engine.Watch(ctx, engine.Interrupter{Cancel: func(context.Context) { _ = p.command.Process.Kill() }})
 	defer func() { reusable = !watcher.End() && reusable }()
 	if p.requests.Encode(r) != nil {
-		return nil, false, engine.NotSent(cmp.Or(ctx.Err(), error(errCrashed)))
+		return false, engine.NotSent(cmp.Or(ctx.Err(), error(errCrashed)))
 	}
 	var row []value.Value
 	var sinkErr error
 	for {
 		var batch reply
 		if p.replies.Decode(&batch) != nil {
-			return nil, false, cmp.Or(sinkErr, ctx.Err(), p.whyEnded())
+			return false, cmp.Or(sinkErr, ctx.Err(), p.whyEnded())
 		}
 		if batch.HasColumns && sinkErr == nil {
-			sink.Columns(batch.Columns)
+			r.sink.Columns(batch.Columns)
 			row = make([]value.Value, len(batch.Columns))
 		}
 		for at := 0; at < len(batch.Cells) && sinkErr == nil; at += len(row) {
 			for i := range row {
 				row[i] = value.FromRaw(batch.Kinds[at+i], batch.Cells[at+i])
 			}
-			sinkErr = sink.Row(row)
+			sinkErr = r.sink.Row(row)
 		}
 		switch {
 		case batch.Err != nil && sinkErr == nil:
-			return nil, true, batch.Err
+			return true, batch.Err
 		case batch.Done:
-			return batch.Result, true, sinkErr
+			return true, cmp.Or(sinkErr, json.Unmarshal(batch.Result, answer))
 		case sinkErr != nil:
 			watcher.Drain()
 		}

@@ -7,6 +7,7 @@
 package worker
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 
@@ -20,6 +21,9 @@ import (
 
 // DefaultMemoryMB is the limit where max_memory_mb is not set.
 const DefaultMemoryMB = 2048
+
+// InMemory is the path of a database that has no file.
+const InMemory = ":memory:"
 
 const (
 	// marker is a child's first argument, and the engine's name its second.
@@ -38,6 +42,24 @@ type Config struct {
 	// File, if set, is the database's file. It is closed when it has been idle
 	// or has been replaced.
 	File string
+}
+
+// ConfigOf returns the part of the settings that is for a child.
+func ConfigOf(settings engine.Settings) Config {
+	config := Config{
+		URL: settings.URL, DefaultSchema: settings.DefaultSchema,
+		AllowFunctions: settings.AllowFunctions, AllowPaths: settings.AllowPaths,
+		MaxMemoryMB: cmp.Or(settings.MaxMemoryMB, DefaultMemoryMB),
+	}
+	if settings.URL.Path != InMemory {
+		config.File = settings.URL.Path
+	}
+	return config
+}
+
+// Vouches reports whether allow_functions lists the function.
+func (c Config) Vouches(schema, name string) bool {
+	return engine.Settings{AllowFunctions: c.AllowFunctions}.Vouches(schema, name)
 }
 
 // Stat returns the database's file, or nil if it has none.
@@ -69,27 +91,13 @@ func (c Config) OutOfMemory() error {
 		WithHint("Select smaller values or fewer rows, or have the operator raise max_memory_mb.")
 }
 
-// method names a method of [engine.DB].
-type method uint8
-
-const (
-	judge method = iota
-	protect
-	run
-	explain
-	estimate
-	loadCatalog
-	catalogVersion
-	ddl
-	databases
-	functions
-	account
-	grants
-)
+// ErrParams is the error for placeholders that lack a value, or values that lack a placeholder.
+var ErrParams = fault.New(fault.InvalidInput, "the placeholders and params do not match").
+	WithHint(`Write :name in the SQL and pass params as {"name": value}.`)
 
 // request holds the arguments of any method.
 type request struct {
-	Method      method
+	Method      string // of [engine.DB]
 	Text        string
 	Args, Named []sqlscan.Arg
 	MaxRows     int
@@ -97,6 +105,7 @@ type request struct {
 	Mask, Hide  []string
 	Scope       catalog.Scope
 	Table       catalog.Summary
+	sink        engine.Sink // stays in the parent
 }
 
 // reply is a batch of a result. The last reply to a request has Done set.

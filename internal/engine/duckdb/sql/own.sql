@@ -9,4 +9,7 @@ WITH own_schemas AS (
     FROM duckdb_tables()
     UNION ALL
     SELECT schema_oid, schema_name, view_oid, view_name, 'view', NULL, comment, internal, sql FROM duckdb_views()
+), summaries AS (
+    SELECT table_oid, schema_name AS schema, table_name AS name, kind AS type, estimated_size AS row_estimate, comment
+    FROM relations SEMI JOIN own_schemas USING (schema_oid) WHERE NOT internal
 )

@@ -17,7 +17,7 @@ WITH tables AS (
 	SELECT t.nspname AS schema, t.relname AS name, t.locked AS partial,
 		CASE t.relkind WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized_view' ELSE 'table' END AS type,
 		coalesce(family.rows, CASE WHEN t.relkind <> 'v' AND t.reltuples >= 0::float4 THEN t.reltuples END)::int8
-			AS estimate,
+			AS rowestimate,
 		family.partitions, family.members AS sharesrowswith,
 		(SELECT description FROM pg_catalog.pg_description
 			WHERE objoid = t.oid AND classoid = 'pg_catalog.pg_class'::regclass::oid AND objsubid = 0) AS comment,
@@ -43,14 +43,7 @@ WITH tables AS (
 			WHERE a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
 		) x) END AS columns,
 
-		CASE WHEN $3::bool THEN (SELECT pg_catalog.json_agg(x) FROM (
-			SELECT k.conname AS name, k.contype AS kind,
-				CASE WHEN k.contype IN ('p', 'u') THEN {key_columns} END AS columns,
-				CASE WHEN k.contype = 'c' AND NOT t.locked THEN pg_catalog.pg_get_expr(k.conbin, t.oid, true) END
-					AS sql,
-				pg_catalog.obj_description(k.oid, 'pg_constraint') AS comment
-			FROM pg_catalog.pg_constraint k WHERE k.conrelid = t.oid AND k.contype <> 'n' ORDER BY k.oid
-		) x) END AS declared,
+		declared.*,
 
 		CASE WHEN $3::bool THEN (SELECT pg_catalog.json_agg(x) FROM (
 			SELECT c.relname AS name, i.indisunique AS "unique", i.indisprimary AS implied,
@@ -76,7 +69,20 @@ WITH tables AS (
 		SELECT pg_catalog.json_agg(f) AS members, pg_catalog.count(*) FILTER (WHERE leaf) AS partitions,
 			pg_catalog.sum(f.reltuples::float8) FILTER (WHERE leaf AND f.reltuples >= 0::float4) AS rows
 		FROM {family} f WHERE t.relhassubclass OR EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = t.oid)
-	) family
+	) family, LATERAL (
+		SELECT pg_catalog.json_agg(x ORDER BY position) AS constraints,
+			pg_catalog.json_agg(columns) FILTER (WHERE kind = 'p') OPERATOR(pg_catalog.->) 0 AS primarykey,
+			pg_catalog.json_agg(x ORDER BY name) FILTER (WHERE kind = 'u') AS uniques,
+			pg_catalog.json_agg(x ORDER BY name) FILTER (WHERE kind = 'c') AS checks
+		FROM (
+			SELECT k.conname AS name, k.contype AS kind, k.oid AS position,
+				CASE WHEN k.contype IN ('p', 'u') THEN {key_columns} END AS columns,
+				CASE WHEN k.contype = 'c' AND NOT t.locked THEN pg_catalog.pg_get_expr(k.conbin, t.oid, true) END
+					AS sql,
+				pg_catalog.obj_description(k.oid, 'pg_constraint') AS comment
+			FROM pg_catalog.pg_constraint k WHERE $3::bool AND k.conrelid = t.oid AND k.contype <> 'n'
+		) x
+	) declared
 	ORDER BY 1, 2
 ), foreign_keys AS (
 	SELECT k.conname AS name,
