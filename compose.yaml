@@ -12,7 +12,7 @@ x-mysql: &mysql
   healthcheck: {<<: *health, test: mysqladmin ping -h 127.0.0.1 -ptester-pw}
 
 services:
-  postgres: {<<: *postgres, image: "postgres:18", ports: ["127.0.0.1:15432:5432"]}
+  postgres: {<<: *postgres, image: "pgvector/pgvector:pg18", ports: ["127.0.0.1:15432:5432"]}
   postgres15: {<<: *postgres, image: "postgres:15", ports: ["127.0.0.1:15415:5432"]}
   pgbouncer:
     image: edoburu/pgbouncer

@@ -47,7 +47,8 @@ spawn() { setsid "${X[@]}" "$@" </dev/null >>"$R/log" 2>&1 9>&- 4>&- & echo "$! 
 # ---- install
 from_conda() {
   command -v micromamba >/dev/null || die "$n needs micromamba on PATH"
-  MAMBA_ROOT_PREFIX=$SERVERS_HOME/.mamba micromamba create -q -y -p "$P" --override-channels -c conda-forge "$@"
+  local verb=(create); [ ! -d "$P/conda-meta" ] || verb=(install --freeze-installed)
+  MAMBA_ROOT_PREFIX=$SERVERS_HOME/.mamba micromamba "${verb[@]}" -q -y -p "$P" --override-channels -c conda-forge "$@"
 }
 from_debian() { # unpacks the packages, and the dependencies this machine lacks, under $P
   local a=$SERVERS_HOME/.apt need f
@@ -91,6 +92,11 @@ install_pkg() {
     sshd) from_debian openssh-server openssh-client ;;
     clickhouse) from_chdb ;;
   esac
+}
+add_extensions() { # also to an earlier install, and to a running server, which needs no restart for them
+  case $n in
+    postgres) [ -n "$(find "$P/share" -name vector.control)" ] || from_conda pgvector ;;
+  esac >>"$SERVERS_HOME/$n/setup.log" 2>&1 || die "$n: no extensions were added; see $SERVERS_HOME/$n/setup.log"
 }
 
 # ---- init (once per run folder)
@@ -221,7 +227,7 @@ ready() {
 
 up_one() {
   use "$1"
-  if running; then say "$n: already running"; return; fi
+  if running; then add_extensions; say "$n: already running"; return; fi
   local t note=
   if listening "$port"; then die "$n: port $port is taken by something else (set SERVERS_PORT_OFFSET)"; fi
   mkdir -p "$SERVERS_HOME/$n"
@@ -229,6 +235,7 @@ up_one() {
   if [ ! -e "$P/.installed" ]; then
     t=$(ms); rm -rf "$P"; install_pkg >"$SERVERS_HOME/$n/setup.log" 2>&1; touch "$P/.installed"; note="install $(since "$t"), "
   fi
+  add_extensions
   if [ ! -e "$R/.initialised" ]; then
     t=$(ms); rm -rf "$R"; install -d -m 700 -o "$RUN_USER" "$R" "$R/scratch"
     init_data >>"$SERVERS_HOME/$n/setup.log" 2>&1; touch "$R/.initialised"; note+="init $(since "$t"), "
