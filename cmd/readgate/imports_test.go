@@ -15,7 +15,7 @@ import (
 // layers orders the packages. One may import only those on earlier lines.
 var layers = [][]string{
 	{"fault", "sqlscan", "value", "catalog", "connstr", "audit", "limit", "demo"},
-	{"guard"},
+	{"guard", "outline"},
 	{"policy"},
 	{"engine", "config"},
 	{"engine/worker"},
@@ -25,6 +25,7 @@ var layers = [][]string{
 		"access",
 	},
 	{"gate"},
+	{"warn"},
 	{"explore", "diagnose", "export"},
 	{"tools"},
 	{"gateway"},

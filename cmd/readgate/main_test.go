@@ -24,6 +24,7 @@ func runScripts(t *testing.T, folder string, variables ...string) {
 		Dir: folder, RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, "home")
+			env.Setenv("nl", "\n")
 			env.Vars = append(append(env.Vars, "HOME="+home, "USERPROFILE="+home, "AppData="+home), variables...)
 			return os.MkdirAll(home, 0o700)
 		},

@@ -34,6 +34,8 @@ type Grant struct {
 	// Redact keeps literals out of the audit log. A mask forces it, since a
 	// literal may be the very value that is masked.
 	Redact bool
+	// LookUp allows the reads that explain an empty result.
+	LookUp bool
 }
 
 // Limits bound a call.
@@ -67,7 +69,7 @@ func New(cfg *config.Config) (*List, error) {
 			return nil, err
 		}
 		grant := Grant{
-			Connection: c.Name, Description: c.Description, Rules: rules,
+			Connection: c.Name, Description: c.Description, Rules: rules, LookUp: c.ExplainEmpty,
 			Redact: cfg.Audit.RedactLiterals || rules.Masking(),
 			Limits: Limits{
 				Timeout: c.Timeout(), Rows: c.MaxRows, SampleRows: c.MaxSampleRows, InferenceRows: c.Mongo.SampleSize,

@@ -28,21 +28,24 @@ const (
 
 // Record is one line. The names and their order are part of the format.
 type Record struct {
-	Time        string `json:"ts"` // set by Write
-	Connection  string `json:"conn"`
-	SQL         string `json:"sql"`
-	Rows        int    `json:"rows"`
-	MS          int64  `json:"ms"`
-	Status      string `json:"status"`
-	Reason      string `json:"reason,omitempty"`
-	CostCheckMS *int64 `json:"cost_check_ms,omitempty"`
-	Tool        string `json:"tool"`
-	Client      string `json:"client"`
-	Caller      string `json:"caller,omitempty"`
-	Subject     string `json:"subject,omitempty"`
-	Target      string `json:"target,omitempty"` // the table or pattern of a catalog call
-	ID          string `json:"id,omitempty"`
-	Error       string `json:"error,omitempty"` // the error's code
+	Time        string   `json:"ts"` // set by Write
+	Connection  string   `json:"conn"`
+	SQL         string   `json:"sql"`
+	Rows        int      `json:"rows"`
+	MS          int64    `json:"ms"`
+	Status      string   `json:"status"`
+	Reason      string   `json:"reason,omitempty"`
+	CostCheckMS *int64   `json:"cost_check_ms,omitempty"`
+	Tool        string   `json:"tool"`
+	Client      string   `json:"client"`
+	Caller      string   `json:"caller,omitempty"`
+	Subject     string   `json:"subject,omitempty"`
+	Target      string   `json:"target,omitempty"` // the table or pattern of a catalog call
+	ID          string   `json:"id,omitempty"`
+	Error       string   `json:"error,omitempty"`    // the error's code
+	Warnings    []string `json:"warnings,omitempty"` // their codes
+	// Statements are those that readgate wrote and ran for the call, besides SQL.
+	Statements []string `json:"statements,omitempty"`
 }
 
 const timeLayout = "2006-01-02T15:04:05-07:00"

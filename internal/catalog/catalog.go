@@ -2,7 +2,10 @@
 // every engine. It holds no value of a row, and no name of the public interface.
 package catalog
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // ID identifies a table, spelt as the database's catalog does.
 type ID struct{ Schema, Name string }
@@ -14,7 +17,8 @@ type Scope struct {
 	// NamesOnly asks for the schemas and each table's Summary, and no more.
 	NamesOnly bool
 	// Table, if set, asks for that table alone, with the foreign keys from it and
-	// to it. The snapshot has no table if there is none, and may omit the schemas.
+	// to it. It may be a partition. The snapshot has no table if there is none, and
+	// may omit the schemas.
 	Table ID
 }
 
@@ -26,6 +30,14 @@ type Snapshot struct {
 	// internal tables.
 	Tables      []Table
 	ForeignKeys []ForeignKey
+	Routines    []Routine // only in a snapshot of everything
+}
+
+// Routine is a function or a procedure that the database's users wrote.
+type Routine struct {
+	ID
+	Arguments string // as they are declared
+	Comment   string
 }
 
 // Values of Summary.Type.
@@ -41,8 +53,15 @@ type Summary struct {
 	ID
 	Type        string
 	RowEstimate *int64 // nil if unknown
+	SizeBytes   *int64 // with its indexes; nil if it is not cheap to know
 	Partitions  int
 	Comment     string
+	// Database, if set, must stand before the schema in a query.
+	Database string
+	// Extension is the extension that the table belongs to, if any.
+	Extension string
+	// RowSecurity says that the database filters its rows for this account.
+	RowSecurity bool
 }
 
 // Table is a table in full.
@@ -55,6 +74,15 @@ type Table struct {
 	Indexes    []Index
 	// Constraints has every named constraint, of any kind, for searching.
 	Constraints []Constraint
+
+	PartitionKey string // of a partitioned table
+	Bounds       string // of a partition
+	// Parents has the table that it is a partition of, or those that it inherits from.
+	Parents []ID
+	// Definition is the text of a view. Only a snapshot of everything needs it.
+	Definition string
+	// Problem says why it cannot be read, as for a view of a dropped table.
+	Problem string
 
 	// SharesRowsWith has its partitions, parents and children, whose masks hold
 	// for it too.
@@ -69,6 +97,13 @@ type Table struct {
 	Partial bool
 }
 
+// IsIndexed reports whether an index returns all rows in the order of a column.
+func (t *Table) IsIndexed(column string) bool {
+	return slices.Index(t.PrimaryKey, column) == 0 || slices.ContainsFunc(t.Indexes, func(index Index) bool {
+		return slices.Index(index.Columns, column) == 0 && index.Predicate == "" && !index.Unordered && !index.Invalid
+	})
+}
+
 // Column is a declared column, or a path in an inferred table.
 type Column struct {
 	Name      string
@@ -79,6 +114,9 @@ type Column struct {
 	Enum      []string
 	Comment   string
 	Masked    bool // set by the gate
+	Invisible bool // * leaves it out
+	// Unreadable says in a few words why this account cannot select it.
+	Unreadable string
 
 	// Of a path only.
 	Types     []string
@@ -125,6 +163,7 @@ type Index struct {
 	Predicate  string
 	Keys       json.RawMessage `json:",omitempty"` // a collection's [[field, direction], …]
 	Comment    string
+	Invalid    bool // queries cannot use it
 	// Unordered marks an index that cannot return rows in order: hash, full
 	// text, inverted, block range.
 	Unordered bool

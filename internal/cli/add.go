@@ -45,7 +45,11 @@ func (a *app) addCommand() *cobra.Command {
 			"The string is asked for, so that it stays out of the shell's history. The URL is saved in .env, beside the config.",
 		Example: "  readgate add\n  printenv DATABASE_URL | readgate add shop --from-stdin",
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 || len(args) == 1 && !validName.MatchString(args[0]) {
+			if len(args) > 1 || strings.ContainsAny(argument(args, 0), ":/=") {
+				return errors.New("the connection string is no argument, since it would stay in the shell's history; " +
+					"run `readgate add NAME` and paste it, or pipe it in")
+			}
+			if len(args) == 1 && !validName.MatchString(args[0]) {
 				return errors.New("NAME takes letters, digits and _ only; the connection string is asked for next")
 			}
 			return nil
@@ -171,6 +175,9 @@ func (p *prompter) understand(text string, flags addFlags) (u connstr.URL, diale
 	if len(driver.Extensions) > 0 {
 		u.Scheme, u.Path = driver.Name, config.DatabasePath("", u.Path)
 	}
+	if ignored := driver.IgnoresIn(u); len(ignored) > 0 {
+		fmt.Fprintln(p.stderr, "These options have no effect:", strings.Join(ignored, ", "))
+	}
 	return u, driver.Name, nil
 }
 
@@ -207,7 +214,7 @@ func (p *prompter) test(editor *setup.Editor, name, dialect string, u connstr.UR
 		connection = *old
 	}
 	connection.URL, connection.URLEnv, connection.URLFile = u.Encode(), "", ""
-	connection.Dialect, connection.StatementTimeoutS = dialect, probeTimeoutS
+	connection.Dialect, connection.StatementTimeoutS = dialect, probeTimeoutS(connection)
 	cfg := editor.Config()
 	cfg.Connections = []config.Connection{connection}
 	return p.withGateFor(&cfg, func(g *gate.Gate) error {

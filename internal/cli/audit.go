@@ -21,6 +21,7 @@ func (a *app) auditCommand() *cobra.Command {
 		filter       audit.Filter
 		path, since  string
 		tail, asJSON bool
+		last         int
 	)
 	command := &cobra.Command{
 		Use:     "audit",
@@ -37,6 +38,12 @@ func (a *app) auditCommand() *cobra.Command {
 			}
 			if path, err = a.auditPath(path); err != nil {
 				return err
+			}
+			if command.Flags().Changed("last") {
+				err := a.printLast(path, filter, last, asJSON)
+				if err != nil || !tail {
+					return err
+				}
 			}
 			if tail {
 				fmt.Fprintln(a.stderr, "Following", path+"; press Ctrl-C to stop.")
@@ -68,10 +75,35 @@ func (a *app) auditCommand() *cobra.Command {
 	flags.StringVar(&filter.Connection, "conn", "", "only calls to this `connection`")
 	flags.Int64Var(&filter.SlowMS, "slow", 0, "list the 20 slowest calls that took at least this many `ms`")
 	flags.BoolVar(&filter.Rejected, "rejected", false, "only refused calls, by reason")
+	flags.IntVar(&last, "last", 0, "list the last `n` calls")
 	flags.BoolVar(&tail, "tail", false, "print new lines as they are written")
 	flags.BoolVar(&asJSON, "json", false, "print the summary as JSON")
 	_ = command.RegisterFlagCompletionFunc("conn", a.completeConnection) // the flag exists
 	return command
+}
+
+func (a *app) printLast(path string, filter audit.Filter, n int, asJSON bool) error {
+	const mostCalls, width = 100_000, 100
+	if n < 1 || n > mostCalls {
+		return usageError("--last takes 1 to %d", mostCalls)
+	}
+	calls, err := audit.Last(path, filter, n)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return a.printJSON(calls)
+	}
+	var rows [][]string
+	for _, r := range calls {
+		outcome := strings.Join(append([]string{cmp.Or(r.Error, r.Status)}, r.Warnings...), ", ")
+		call := strings.Join(strings.Fields(cmp.Or(r.SQL, r.Tool+" "+r.Target)), " ")
+		rows = append(
+			rows,
+			[]string{r.Time, r.Connection, outcome, strconv.Itoa(r.Rows), strconv.FormatInt(r.MS, 10), call},
+		)
+	}
+	return a.printText(table([]string{"TIME", "CONNECTION", "OUTCOME", "ROWS", "MS", "CALL"}, rows, width))
 }
 
 func parseAge(text string) (time.Duration, error) {

@@ -15,17 +15,16 @@ func (a *app) checkCommand() *cobra.Command {
 	var statement statementFlags
 	var asJSON bool
 	command := &cobra.Command{
-		Use:               "check CONNECTION [SQL]",
+		Use:               "check [CONNECTION] [SQL]",
 		Short:             "Give the guard's verdict on a statement, without running it",
 		Example:           `  readgate check shop "SELECT pg_sleep(10)"`,
-		Args:              cobra.RangeArgs(1, 2),
+		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: a.completeConnection,
 		RunE: func(command *cobra.Command, args []string) error {
-			query, err := a.statement(statement, args[1:])
+			call, query, err := a.statement(statement, "check", args)
 			if err != nil {
 				return err
 			}
-			call := gate.Call{Tool: "check", Connection: args[0], Text: cmp.Or(query.SQL, statement.command)}
 			err = a.withSession(command.Context(), call, func(ctx context.Context, s *gate.Session) error { return s.Check(ctx, query) })
 			if err != nil && exitCode(err) != exitUsage {
 				return err

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -66,7 +67,7 @@ func Main(args []string, version string, drivers []engine.Driver) int {
 
 	cobra.EnableCommandSorting = false
 	root := a.rootCommand()
-	root.SetArgs(args)
+	root.SetArgs(shieldComments(args))
 	parsed := false
 	root.PersistentPreRun = func(command *cobra.Command, _ []string) {
 		if parsed = true; !slices.Contains([]string{"help", "version", "demo", "init", "install-skill"}, command.Name()) {
@@ -89,6 +90,26 @@ func Main(args []string, version string, drivers []engine.Driver) int {
 	}
 	a.printError(err)
 	return exitCode(err)
+}
+
+// startsWithComment fits SQL that would be taken for a flag.
+var startsWithComment = regexp.MustCompile(`^--[^=\s]*\s`)
+
+// shieldComments puts a space before each such argument.
+func shieldComments(args []string) []string {
+	shielded := make([]string, len(args))
+	for i, arg := range args {
+		shielded[i] = startsWithComment.ReplaceAllString(arg, " $0")
+	}
+	return shielded
+}
+
+// argument returns an argument that may be left out.
+func argument(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
 }
 
 func exitCode(err error) int {
@@ -144,7 +165,10 @@ func (a *app) rootCommand() *cobra.Command {
 			a.demoCommand(), a.initCommand(), a.addCommand(), a.removeCommand(), a.installCommand(), a.installSkillCommand(),
 			a.doctorCommand(), a.grantsCommand(), a.policyCommand(),
 		}},
-		{"Daily use:", []*cobra.Command{a.serveCommand(), a.queryCommand(), a.checkCommand(), a.schemaCommand(), a.auditCommand()}},
+		{"Daily use:", []*cobra.Command{
+			a.serveCommand(), a.connectionsCommand(), a.queryCommand(), a.checkCommand(),
+			a.schemaCommand(), a.auditCommand(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -11,13 +11,16 @@ import (
 
 	"readgate/internal/config"
 	"readgate/internal/diagnose"
+	"readgate/internal/engine"
 	"readgate/internal/gate"
 	"readgate/internal/gateway"
 	"readgate/internal/tools"
 )
 
 // probeTimeoutS leaves time to read the catalog after the slowest connect.
-const probeTimeoutS = 10
+func probeTimeoutS(c config.Connection) float64 {
+	return cmp.Or(c.ConnectTimeoutS, engine.ConnectTimeout.Seconds()) + 15
+}
 
 type report struct {
 	Health      string             `json:"health"`
@@ -77,7 +80,7 @@ func (a *app) examine(ctx context.Context, quick bool) *report {
 		r.Config, r.Source, r.Audit = cfg.Path, cfg.Source, cfg.Audit.Path
 		r.checkFiles(cfg, file)
 		for i := range cfg.Connections {
-			cfg.Connections[i].StatementTimeoutS = cmp.Or(a.flags.TimeoutS, probeTimeoutS)
+			cfg.Connections[i].StatementTimeoutS = cmp.Or(a.flags.TimeoutS, probeTimeoutS(cfg.Connections[i]))
 		}
 		err = a.withGateFor(cfg, func(g *gate.Gate) error {
 			defer a.waiting("the databases")()

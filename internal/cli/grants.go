@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -9,38 +10,40 @@ import (
 	"readgate/internal/gate"
 )
 
-// passwordPlaceholder stands where the operator puts a password, so that none
-// is ever printed.
-const passwordPlaceholder = "REPLACE_WITH_A_PASSWORD"
-
 func (a *app) grantsCommand() *cobra.Command {
 	var user string
 	var asJSON bool
 	command := &cobra.Command{
-		Use:               "grants CONNECTION",
+		Use:               "grants [CONNECTION]",
 		Short:             "Print the statements that create a least-privilege account; runs none of them",
 		Example:           "  readgate grants shop --user assistant > grants.sql",
-		Args:              cobra.ExactArgs(1),
+		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeConnection,
 		RunE: func(command *cobra.Command, args []string) error {
 			if !validName.MatchString(user) {
 				return usageError("--user takes letters, digits and _ only")
 			}
-			var statements []string
+			var grants engine.Grants
 			var language engine.Language
-			if err := a.withSession(command.Context(), gate.Call{Tool: "grants", Connection: args[0]}, func(ctx context.Context, s *gate.Session) (err error) {
-				language = s.Language()
-				statements, err = s.Grants(ctx, user, passwordPlaceholder)
+			if err := a.withSession(
+				command.Context(),
+				gate.Call{Tool: "grants", Connection: argument(args, 0)},
+				func(ctx context.Context, s *gate.Session) (err error) {
+					language = s.Language()
+					grants, err = s.Grants(ctx, user, "")
+					return err
+				},
+			); err != nil {
 				return err
-			}); err != nil {
-				return err
+			}
+			for _, note := range grants.Notes {
+				fmt.Fprintln(a.stderr, "readgate: note:", escape(note))
 			}
 			if asJSON {
-				return a.printJSON(statements)
+				return a.printJSON(grants.Statements)
 			}
-			const advice = "Replace " + passwordPlaceholder +
-				", and run this in the connection's database as an administrator."
-			return a.printText(language.Script(advice, statements))
+			const advice = "Fill in the password, and run this in the connection's database as an administrator."
+			return a.printText(language.Script(advice, grants.Statements))
 		},
 	}
 	command.Flags().StringVar(&user, "user", "readgate", "the new account's `name`")

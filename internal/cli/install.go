@@ -34,9 +34,12 @@ func (a *app) installCommand() *cobra.Command {
 		Short:     "Register readgate with an assistant",
 		Long:      "Register readgate with " + strings.Join(names, ", ") + ".\nThe rest of the client's file is kept, and a .bak copy is made.",
 		Example:   "  readgate install claude-code\n  readgate install cursor --tools minimal --print",
-		Args:      cobra.ExactArgs(1),
+		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: names,
 		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return usageError("name a client: %s", strings.Join(names, ", "))
+			}
 			name := strings.ReplaceAll(strings.ToLower(args[0]), " ", "-")
 			i := slices.IndexFunc(names, func(known string) bool { return known == name || known == clientAliases[name] })
 			if i < 0 {
@@ -46,6 +49,16 @@ func (a *app) installCommand() *cobra.Command {
 			launch, err := a.launch()
 			if err != nil {
 				return err
+			}
+			if strings.Contains(filepath.ToSlash(launch.Command), "/_npx/") {
+				if launch.Command, err = setup.KeepBinary(launch.Command, !printOnly); err != nil {
+					return err
+				}
+				fmt.Fprintln(
+					a.stderr,
+					"The entry starts a copy of this binary, which install without --print puts there.",
+					"Run install again to upgrade it.",
+				)
 			}
 			if printOnly {
 				snippet, err := client.Snippet(launch)
@@ -82,9 +95,6 @@ func (a *app) launch() (setup.Launch, error) {
 	// A package manager's link outlives an upgrade; its target does not.
 	if linked, err := exec.LookPath(os.Args[0]); err == nil && filepath.IsAbs(linked) && sameFile(linked, executable) {
 		launch.Command = linked
-	}
-	if strings.Contains(filepath.ToSlash(executable), "/_npx/") {
-		launch = setup.Launch{Command: "npx", Args: []string{"-y", "readgate@" + a.version, "serve"}}
 	}
 	if len(a.flags.Tools) > 0 {
 		if err := tools.Check(a.flags.Tools); err != nil {

@@ -18,16 +18,16 @@ func (a *app) policyCommand() *cobra.Command {
 	var schema string
 	var asJSON bool
 	suggest := &cobra.Command{
-		Use:               "suggest CONNECTION",
+		Use:               "suggest [CONNECTION]",
 		Short:             "Propose columns to mask, from their names and a sample; prints no value",
 		Example:           "  readgate policy suggest shop",
-		Args:              cobra.ExactArgs(1),
+		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeConnection,
 		RunE: func(command *cobra.Command, args []string) error {
 			a.flags.NoRateLimit = true // one sample for each table
 			suggestions := []explore.Suggestion{}
 			walk := explore.Walk{
-				Call:     gate.Call{Tool: "policy suggest", Connection: args[0]},
+				Call:     gate.Call{Tool: "policy suggest", Connection: argument(args, 0)},
 				Schema:   schema,
 				CallEach: true,
 			}

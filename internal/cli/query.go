@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,7 @@ import (
 	"readgate/internal/fault"
 	"readgate/internal/gate"
 	"readgate/internal/result"
+	"readgate/internal/warn"
 )
 
 // statementFlags is how query and check are given a read.
@@ -26,52 +28,52 @@ func (f *statementFlags) add(command *cobra.Command) {
 	command.Flags().StringVar(&f.params, "params", "", "values for :name placeholders, as `JSON`")
 }
 
-// statement takes the arguments after the connection. SQL of - is read from
-// standard input.
-func (a *app) statement(f statementFlags, args []string) (query gate.Query, err error) {
+// statement takes the arguments [CONNECTION] [SQL], and returns the read with its
+// call. SQL of - is read from standard input.
+func (a *app) statement(f statementFlags, tool string, args []string) (call gate.Call, query gate.Query, err error) {
+	call.Tool = tool
+	if len(args) == 2 || len(args) == 1 && (f.command != "" || validName.MatchString(args[0])) {
+		call.Connection, args = args[0], args[1:]
+	}
 	switch {
 	case (len(args) == 0) == (f.command == ""):
-		return query, usageError("give either SQL or --command")
+		return call, query, usageError("give either SQL or --command")
 	case f.command != "" && !json.Valid([]byte(f.command)), f.params != "" && !json.Valid([]byte(f.params)):
-		return query, usageError(`--command and --params take JSON, such as '{"name": 1}'`)
+		return call, query, usageError(`--command and --params take JSON, such as '{"name": 1}'`)
 	case f.command != "":
 		query.Command = json.RawMessage(f.command)
 	case args[0] == "-":
 		query.SQL, err = a.readInput()
 	default:
-		query.SQL = args[0]
+		query.SQL = strings.TrimPrefix(args[0], " ") // see shieldComments
 	}
 	query.Params = json.RawMessage(f.params)
-	return query, err
+	call.Text = cmp.Or(query.SQL, f.command)
+	return call, query, err
 }
 
 func (a *app) queryCommand() *cobra.Command {
 	var (
 		statement    statementFlags
 		format       string
-		maxRows      int
 		explain, raw bool
 	)
 	command := &cobra.Command{
-		Use:   "query CONNECTION [SQL]",
+		Use:   "query [CONNECTION] [SQL]",
 		Short: "Run one read, through the same gate as the assistant",
 		Example: `  readgate query shop "SELECT status, count(*) FROM orders GROUP BY 1"
   readgate query shop --format csv - < report.sql
   readgate query events --command '{"find": "clicks", "limit": 5}'`,
-		Args:              cobra.RangeArgs(1, 2),
+		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: a.completeConnection,
 		RunE: func(command *cobra.Command, args []string) error {
-			query, err := a.statement(statement, args[1:])
+			call, query, err := a.statement(statement, "query", args)
 			if err != nil {
 				return err
 			}
-			if query.MaxRows = maxRows; command.Flags().Changed("max-rows") && maxRows < 1 {
+			if command.Flags().Changed("max-rows") && a.flags.MaxRows < 1 {
 				return usageError("--max-rows must be at least 1")
 			}
-			if len(a.flags.DBs) > 0 {
-				a.flags.MaxRows = maxRows // there is no configured cap to stay under
-			}
-			call := gate.Call{Tool: "query", Connection: args[0], Text: cmp.Or(query.SQL, statement.command)}
 			if explain {
 				return a.explain(command.Context(), call, query)
 			}
@@ -82,8 +84,18 @@ func (a *app) queryCommand() *cobra.Command {
 		},
 	}
 	statement.add(command)
-	command.Flags().StringVar(&format, "format", "", "table, json (JSON Lines) or csv (default: table on a terminal, else json)")
-	command.Flags().IntVar(&maxRows, "max-rows", 0, "return at most this many `rows`; it cannot exceed the config's cap")
+	command.Flags().StringVar(
+		&format,
+		"format",
+		"",
+		"table, json (JSON Lines) or csv (default: table on a terminal, else json)",
+	)
+	command.Flags().IntVar(
+		&a.flags.MaxRows,
+		"max-rows",
+		0,
+		"return at most this many `rows` (default: the config's max_rows)",
+	)
 	command.Flags().BoolVar(&explain, "explain", false, "print the plan, and run nothing")
 	command.Flags().BoolVar(&raw, "raw", false, "in CSV, leave text that a spreadsheet would run as a formula as it is")
 	return command
@@ -93,10 +105,12 @@ func (a *app) query(ctx context.Context, call gate.Call, query gate.Query, forma
 	out := &output{Writer: bufio.NewWriterSize(a.stdout, heldBytes), terminal: isTerminal(a.stdout)}
 	var rows export.Writer
 	var outcome gate.Outcome
+	var warnings []string
 	if err := a.withSession(ctx, call, func(ctx context.Context, s *gate.Session) (err error) {
 		out.announce = s.Announce
 		rows = out.rowWriter(format, raw, s.Language().Traits().LateColumns)
-		outcome, err = s.Query(ctx, query, rows)
+		outcome, err = warn.Query(ctx, s, query, rows)
+		warnings = s.Warnings()
 		return err
 	}); err != nil {
 		return err
@@ -105,8 +119,11 @@ func (a *app) query(ctx context.Context, call gate.Call, query gate.Query, forma
 	if err := cmp.Or(rows.Finish(), out.Flush()); err != nil {
 		return fault.Unwritten(err)
 	}
+	for _, warning := range warnings {
+		fmt.Fprintln(a.stderr, "readgate: warning:", escape(warning))
+	}
 	if outcome.Capped {
-		fmt.Fprintf(a.stderr, "readgate: rows were cut at %d; narrow the query, or raise max_rows in the config\n",
+		fmt.Fprintf(a.stderr, "readgate: rows were cut at %d; narrow the query, or pass --max-rows\n",
 			outcome.Cap)
 	}
 	return nil

@@ -19,10 +19,10 @@ func (a *app) schemaCommand() *cobra.Command {
 	var format, schema string
 	var asJSON bool
 	command := &cobra.Command{
-		Use:               "schema CONNECTION",
-		Short:             "Print the tables as text, DDL or a Mermaid ER diagram",
+		Use:               "schema [CONNECTION [TABLE]]",
+		Short:             "Print the tables, or one, as text, DDL or a Mermaid ER diagram",
 		Example:           "  readgate schema shop\n  readgate schema shop --format mermaid > shop.mmd",
-		Args:              cobra.ExactArgs(1),
+		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: a.completeConnection,
 		RunE: func(command *cobra.Command, args []string) error {
 			if asJSON {
@@ -33,7 +33,8 @@ func (a *app) schemaCommand() *cobra.Command {
 			}
 			var tables []explore.Linked
 			descriptions, definitions := []explore.Description{}, []string{}
-			walk := explore.Walk{Call: gate.Call{Tool: "schema", Connection: args[0]}, Schema: schema}
+			walk := explore.Walk{Call: gate.Call{Tool: "schema", Connection: argument(args, 0)}, Schema: schema}
+			walk.Call.Target = argument(args, 1)
 			walk.Visit = func(ctx context.Context, s *gate.Session, table explore.Linked) error {
 				switch format {
 				case "ddl":

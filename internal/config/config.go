@@ -36,9 +36,13 @@ type Connection struct {
 	Dialect         string   `yaml:"dialect"`
 	Description     string   `yaml:"description"`
 	DefaultSchema   string   `yaml:"default_schema"`
+	TimeZone        string   `yaml:"time_zone"`
+	Encoding        string   `yaml:"encoding"`
+	ExplainEmpty    bool     `yaml:"explain_empty"`
 
 	RateLimitPerMin   int     `yaml:"rate_limit_per_min" min:"0"`
 	StatementTimeoutS float64 `yaml:"statement_timeout_s" min:"0.001" max:"86400"`
+	ConnectTimeoutS   float64 `yaml:"connect_timeout_s" min:"0.001" max:"86400"`
 	MaxRows           int     `yaml:"max_rows" min:"1" max:"1000000000"`
 	MaxSampleRows     int     `yaml:"max_sample_rows" min:"1" max:"1000000000"`
 	MaxResultBytes    int     `yaml:"max_result_bytes" min:"1000" max:"100000000"`
@@ -98,7 +102,7 @@ func Default() *Config {
 // NewConnection returns a connection with the default limits.
 func NewConnection(name, url string) Connection {
 	return Connection{
-		Name: name, URL: url,
+		Name: name, URL: url, ExplainEmpty: true,
 		RateLimitPerMin: 60, StatementTimeoutS: 30, MaxRows: 1000, MaxSampleRows: 1000,
 		MaxResultBytes: DefaultResultBytes, MaxQueryLength: 32768, MaxConnections: 4,
 		Mongo: Mongo{SampleSize: 100},

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"golang.org/x/text/encoding/htmlindex"
+
 	"bytes"
 	"cmp"
 	"errors"
@@ -13,7 +15,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // audit.timezone must work where the system has no zone files
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -21,6 +22,7 @@ import (
 
 	"readgate/internal/fault"
 	"readgate/internal/policy"
+	"readgate/internal/value"
 )
 
 // MaxFileBytes bounds a config or .env file.
@@ -187,6 +189,16 @@ func (c *Connection) check(dialects []string) (err error) {
 	}
 	if c.URLEnv != "" && !variableName.MatchString(c.URLEnv) {
 		return errors.New("url_env takes the bare name of a variable, such as SHOP_URL; a URL goes under url")
+	}
+	if _, err := value.Zone(c.TimeZone); err != nil {
+		return fmt.Errorf("time_zone: %w", err)
+	}
+	if c.Encoding != "" {
+		encoding, err := htmlindex.Get(c.Encoding)
+		if err != nil {
+			return errors.New("encoding takes a name such as utf-8, windows-1252 or shift_jis")
+		}
+		c.Encoding, _ = htmlindex.Name(encoding) // it has just been found by one
 	}
 	for i, function := range c.AllowFunctions {
 		c.AllowFunctions[i] = strings.ToLower(function)

@@ -50,7 +50,8 @@ func (u URL) withoutJavaOptions() (URL, error) {
 		settings["sslmode"] = cmp.Or(settings["sslmode"], "verify-full") // what ssl=true means to that driver
 	}
 	u.Path, u.Options = cmp.Or(u.Path, settings.take("database")), url.Values{}
-	return u, settings.copyOptions(u)
+	err := settings.copyOptions(&u)
+	return u, err
 }
 
 var (

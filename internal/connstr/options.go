@@ -21,7 +21,9 @@ var (
 		"rootcertificate": "sslrootcert", "sslca": "ssl_ca", "authsource": "authSource", "searchpath": "search_path", "currentschema": "search_path",
 	}
 	keptOptions = strings.Fields(`sslrootcert sslcert sslkey sslpassword options search_path target_session_attrs channel_binding
-		connect_timeout hostnameincertificate applicationintent multisubnetfailover sid protocol`)
+		connect_timeout hostnameincertificate applicationintent multisubnetfailover sid protocol
+		timezone servertimezone connectiontimezone sessiontimezone charset characterset characterencoding
+		clientencoding collation connectioncollation`)
 	aboutTLS = regexp.MustCompile(`ssl|tls|encrypt|certificate|truststore`)
 )
 
@@ -29,7 +31,7 @@ var (
 // session. The rest tune that driver, and some servers would reject them. A TLS
 // setting that cannot be carried over is an error, as dropping it could mean
 // plain text.
-func (p pairs) copyOptions(u URL) error {
+func (p pairs) copyOptions(u *URL) error {
 	scheme := cmp.Or(map[string]string{"postgresql": postgres, "mariadb": mysql}[u.Scheme], u.Scheme)
 	if scheme == mssql {
 		for _, key := range []string{"encrypt", "trustservercertificate"} {
@@ -39,7 +41,7 @@ func (p pairs) copyOptions(u URL) error {
 		}
 	}
 	p.take("trustservercertificate") // it only loosens
-	p.copyTLSMode(u, scheme)
+	p.copyTLSMode(*u, scheme)
 	for key, value := range p {
 		switch {
 		case scheme == mysql && (key == "sslcert" || key == "sslkey"):
@@ -48,6 +50,8 @@ func (p pairs) copyOptions(u URL) error {
 			u.Options.Set(cmp.Or(renamed[key], key), value)
 		case aboutTLS.MatchString(key) && value != "":
 			return errors.New("one of its TLS settings cannot be carried over; write a URL with this engine's own TLS options")
+		default:
+			u.Dropped = append(u.Dropped, key)
 		}
 	}
 	return nil

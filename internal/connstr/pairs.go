@@ -133,7 +133,8 @@ func (p pairs) url(dialect string) (URL, error) {
 		}
 	}
 	u.User, u.Password = p.take(userKeys...), p.take(passwordKeys...)
-	return u, p.copyOptions(u)
+	failure := p.copyOptions(&u)
+	return u, failure
 }
 
 // scheme tells the engine from the driver's name, the keys or the port.

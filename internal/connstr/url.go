@@ -24,6 +24,8 @@ type URL struct {
 	// ends the host: sqlite:///a.db is relative and sqlite:////a.db absolute.
 	Path    string
 	Options url.Values
+	// Dropped names the settings of a JDBC or key=value string that were left out.
+	Dropped []string
 }
 
 const hostPattern = `(?:\[[\w:.%]+\]|[\w.%\\$\x{80}-\x{10FFFF}-]*)(?::\d*)?`

@@ -4,11 +4,13 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/gate"
@@ -22,6 +24,8 @@ type Health struct {
 	Account *engine.Account `json:"account,omitempty"`
 
 	idlePatterns []string
+	maskedKeys   []string // as table.column
+	filtered     []string // tables under row security
 }
 
 // Finding is something to put right.
@@ -66,18 +70,62 @@ func Connections(ctx context.Context, g *gate.Gate, call gate.Call, quick bool) 
 func Probe(ctx context.Context, g *gate.Gate, call gate.Call) (Health, error) {
 	h := Health{Connect: "ok", Account: new(engine.Account)}
 	if err := g.Do(ctx, call, func(ctx context.Context, s *gate.Session) (err error) {
-		if *h.Account, err = s.Account(ctx); err == nil {
-			h.idlePatterns, err = s.IdlePatterns(ctx)
+		if *h.Account, err = s.Account(ctx); err != nil {
+			return err
 		}
-		return err
+		return h.readStructure(ctx, s)
 	}); err != nil {
 		return Health{Connect: "failed"}, err
 	}
 	return h, nil
 }
 
+func (h *Health) readStructure(ctx context.Context, s *gate.Session) (err error) {
+	if h.idlePatterns, err = s.IdlePatterns(ctx); err != nil {
+		return err
+	}
+	var snapshot *catalog.Snapshot
+	if s.Masks() {
+		snapshot, err = s.Catalog(ctx, gate.Recent)
+	} else {
+		snapshot, err = s.Names(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	linking := map[catalog.ID][]string{}
+	for _, key := range snapshot.ForeignKeys {
+		linking[key.From.Table] = append(linking[key.From.Table], key.From.Columns...)
+		linking[key.To.Table] = append(linking[key.To.Table], key.To.Columns...)
+	}
+	for _, table := range snapshot.Tables {
+		if table.RowSecurity {
+			h.filtered = append(h.filtered, table.Name)
+		}
+		for _, c := range table.Columns {
+			if c.Masked && (slices.Contains(table.PrimaryKey, c.Name) || slices.Contains(linking[table.ID], c.Name)) {
+				h.maskedKeys = append(h.maskedKeys, table.Name+"."+c.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// some lists the first few names.
+func some(names []string) string {
+	const most = 8
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
 func (h Health) findings(status gate.Status, err error) (found []Finding) {
 	add := func(level, problem, fix string) { found = append(found, Finding{level, h.Name, problem, fix}) }
+	if len(status.Ignored) > 0 {
+		add(LevelWarning, "these options have no effect: "+strings.Join(status.Ignored, ", "),
+			"Remove them. The engine's page in the manual lists the ones that it honours.")
+	}
 	if err != nil {
 		add(LevelError, fault.From(err).Reason, fault.From(err).Hint)
 		return found
@@ -85,6 +133,14 @@ func (h Health) findings(status gate.Status, err error) (found []Finding) {
 	for _, pattern := range h.idlePatterns {
 		add(LevelError, "the policy pattern "+pattern+" matches nothing",
 			"Compare it with `readgate schema "+h.Name+"`, or remove it.")
+	}
+	if h.maskedKeys != nil {
+		add(LevelWarning, "masked_column: the policy masks keys, so joins on them are wrong: "+some(h.maskedKeys),
+			"Narrow the pattern, so that it spares them.")
+	}
+	if h.filtered != nil {
+		add(LevelWarning, "row_security: the account sees only some rows, perhaps none, of "+some(h.filtered),
+			"If it should see all, give it a row policy that allows that.")
 	}
 	if status.CostGuardIdle {
 		add(

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,4 +27,30 @@ func DriverFor(drivers []Driver, dialect string, u connstr.URL) (Driver, error) 
 		}
 	}
 	return Driver{}, BadURL("the URL's scheme names no known engine")
+}
+
+// optionName fits what can be shown of an option: anything else may be a piece of a password.
+var optionName = regexp.MustCompile(`^[\w. -]{1,60}$`)
+
+// Ignores names all that is set for a connection, but has no effect.
+func (d Driver) Ignores(settings Settings) []string {
+	names := slices.Clone(settings.URL.Dropped)
+	if d.Ignored != nil {
+		names = append(names, d.Ignored(settings)...)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !optionName.MatchString(name) })
+}
+
+// IgnoresIn is Ignores for a URL alone.
+func (d Driver) IgnoresIn(u connstr.URL) []string { return d.Ignores(Settings{URL: u}) }
+
+// OptionsBut returns the names of a URL's options, but for the known ones in any letter case.
+func OptionsBut(u connstr.URL, known ...string) (others []string) {
+	for name := range u.Options {
+		if !slices.ContainsFunc(known, func(own string) bool { return strings.EqualFold(own, name) }) {
+			others = append(others, name)
+		}
+	}
+	return others
 }

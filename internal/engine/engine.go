@@ -7,6 +7,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -28,13 +29,20 @@ type Driver struct {
 	Estimates  bool     // DB.Estimate works
 	Omitted    bool     // this build leaves it out, and Open says so
 	Language   Language
+	// Ignored names the URL's options, and the keys time_zone and encoding, that
+	// are set but have no effect. Like Open, it touches nothing.
+	Ignored func(Settings) []string
 	// Open checks the settings. It touches neither the network nor the
 	// database, and its errors quote no part of the URL.
 	Open func(Settings) (DB, error)
 }
 
-// ConnectTimeout bounds the wait for a new session, within the call's timeout.
-const ConnectTimeout = 5 * time.Second
+// ConnectTimeout is the default of connect_timeout_s. It leaves a serverless
+// database the time to wake.
+const ConnectTimeout = 15 * time.Second
+
+// ConnectWait bounds the wait for a new session, within the call's timeout.
+func (s Settings) ConnectWait() time.Duration { return cmp.Or(s.ConnectTimeout, ConnectTimeout) }
 
 // Settings is what an engine needs from a connection's configuration.
 type Settings struct {
@@ -47,6 +55,12 @@ type Settings struct {
 	AllowPaths     []string // absolute folders whose data files may be read
 	SampleSize     int      // documents from which fields are inferred
 	MaxMemoryMB    int      // for an embedded engine; 0 if the config sets none
+	// TimeZone is an IANA name or an offset such as +08:00. Like Encoding, it wins
+	// over the URL's option, and is empty if the config sets none.
+	TimeZone string
+	// Encoding is what the stored text really is, by its name in the WHATWG standard.
+	Encoding       string
+	ConnectTimeout time.Duration // 0 if the config sets none; see [Settings.ConnectWait]
 	// Dial, if set, opens every network connection, those that cancel a query
 	// included. It also resolves host names.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
@@ -75,10 +89,10 @@ type DB interface {
 	// running it. A statement that scans no table, such as SHOW, reads 0.
 	Estimate(ctx context.Context, read guard.Read) (rows int64, err error)
 
-	// Protect returns the text of an approved statement, rewritten so that it
+	// Protect returns an approved statement, rewritten so that it
 	// cannot see what rules mask, or a policy error. A statement that touches
 	// nothing masked is returned as it is.
-	Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error)
+	Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (policy.Rewrite, error)
 
 	// Catalog reads the structure, live, in a number of round trips that does not
 	// grow with the number of tables.
@@ -97,9 +111,8 @@ type DB interface {
 	// Account reports what the account could do without readgate. It reads the
 	// catalog, and never tries a write.
 	Account(ctx context.Context) (Account, error)
-	// Grants returns the statements that create a least-privilege account for
-	// this database. The password is a placeholder for the operator to replace.
-	Grants(ctx context.Context, user, password string) ([]string, error)
+	// Grants writes the script that creates a least-privilege account for this database.
+	Grants(ctx context.Context, request GrantRequest) (Grants, error)
 
 	Close() error
 }
@@ -128,4 +141,8 @@ type Account struct {
 	Superuser    bool   `json:"superuser"`
 	CanWrite     bool   `json:"can_write"`
 	ReachesFiles bool   `json:"reaches_files"`
+	// TimeZone names the session's zone, which is UTCOffset seconds east of UTC now.
+	// It is empty where sessions have none.
+	TimeZone  string `json:"time_zone,omitempty"`
+	UTCOffset int    `json:"utc_offset_s,omitempty"`
 }

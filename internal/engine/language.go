@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"strings"
 
+	"readgate/internal/catalog"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
+	"readgate/internal/outline"
 	"readgate/internal/sqlscan"
 	"readgate/internal/value"
 )
@@ -26,6 +28,17 @@ type Language interface {
 	// Sample writes the request for some rows of a table, which the gate then
 	// treats as any other. It reports whether the rows are drawn at random.
 	Sample(sample Sample) (text string, random bool)
+	// Lookup writes the request for stored values of one column, which is the only
+	// column of its result.
+	Lookup(lookup Lookup) Input
+	// Outline tells what an approved request does with its tables and columns.
+	Outline(syntax *sqlscan.Dialect, input Input) outline.Outline
+	// Mismatch returns advice, worded to follow a column's name, if its type and
+	// its use are sure not to fit. Otherwise it returns "".
+	Mismatch(column catalog.Column, use outline.Use) string
+	// Idiom returns this language's way to write what another calls name. Without
+	// a name it looks for such a word in a request. It returns "" if it knows none.
+	Idiom(text, name string) string
 	// Fields visits a cell of a result, and any fields that lie inside it.
 	Fields(column string, cell value.Value, visit func(Field))
 	// Script writes statements for a person to run, under a comment of one line.
@@ -56,6 +69,8 @@ type Traits struct {
 	Refusal    fault.Code // of the guard
 	RowsUnit   string     // what the cost guard counts
 	MaskedHint string     // added to a complaint about a request that the policy rewrote
+	// LooseNames says that an unknown table or column is no error.
+	LooseNames bool
 	// LateColumns says that a later row may bring a new column.
 	LateColumns bool
 	// PlanInOneCell says that a plan is one document, and no list of rows.
@@ -72,8 +87,13 @@ type SQL struct {
 	// First writes "SELECT list rest" so that it returns at most n rows. If it
 	// is nil, LIMIT does.
 	First func(list, rest string, n int) string
+	// Idioms maps other dialects' functions and keywords, in lower case, and "::",
+	// to advice. It holds no word that this dialect has too.
+	Idioms map[string]string
+	// Chance writes a condition that holds for a random share of rows, from 0 to 1.
+	Chance func(share float64) string
 	// Spread writes the clause that follows a table's name to read a random
-	// share of it. It is nil if the engine has none.
+	// share of its blocks. It is nil if the engine has none.
 	Spread func(percent float64) string
 }
 

@@ -12,7 +12,9 @@ import (
 // PoolConfig tells a [Pool] how to handle an engine's connections.
 type PoolConfig[C any] struct {
 	Size int
-	// Connect opens a connection. Its context ends after [ConnectTimeout].
+	// ConnectWait is [Settings.ConnectWait], or 0 for the default.
+	ConnectWait time.Duration
+	// Connect opens a connection. Its context ends after ConnectWait.
 	Connect    func(context.Context) (C, error)
 	Disconnect func(C)
 	// Alive, if set, reports whether a connection that has been idle is still
@@ -41,7 +43,7 @@ func NewPool[C any](config PoolConfig[C]) (*Pool[C], error) {
 	members, err := puddle.NewPool(&puddle.Config[*member[C]]{
 		MaxSize: int32(config.Size),
 		Constructor: func(ctx context.Context) (*member[C], error) {
-			ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
+			ctx, cancel := context.WithTimeout(ctx, cmp.Or(config.ConnectWait, ConnectTimeout))
 			defer cancel()
 			connection, err := config.Connect(ctx)
 			return &member[C]{connection: connection}, err

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
@@ -22,42 +24,63 @@ type Sample struct {
 	// SkipNulls leaves out rows without OrderBy, which some indexes put first.
 	SkipNulls bool
 
-	// Percent, if positive, is the share of the table that would give about
-	// Rows rows. An engine that can draw those at random, cheaply, should.
-	Percent float64
+	// Share, if positive, is the part of the table, from 0 to 1, to draw at random.
+	Share float64
+	// Blocks says that the table is too large to scan, so rows may be drawn a
+	// block at a time. An engine that cannot gives the first rows.
+	Blocks bool
+	// Count asks for one number: the table's rows, as far as Rows.
+	Count bool
+}
+
+func (l SQL) first(list, rest string, n int) string {
+	if l.First != nil {
+		return l.First(list, rest, n)
+	}
+	return fmt.Sprintf("SELECT %s %s LIMIT %d", list, rest, n)
+}
+
+func (l SQL) table(table catalog.Summary) string {
+	name := l.Dialect.Qualify(table.Schema, table.Name)
+	if table.Database != "" {
+		return l.Dialect.Quote(table.Database) + "." + name
+	}
+	return name
+}
+
+func (l SQL) list(columns []string) string {
+	quoted := make([]string, len(columns))
+	for i, column := range columns {
+		quoted[i] = l.Dialect.Quote(column)
+	}
+	return cmp.Or(strings.Join(quoted, ", "), "*")
 }
 
 // Sample implements [Language].
 func (l SQL) Sample(s Sample) (text string, random bool) {
-	first := l.First
-	if first == nil {
-		first = func(list, rest string, n int) string { return fmt.Sprintf("SELECT %s %s LIMIT %d", list, rest, n) }
-	}
-	list := "*"
-	if len(s.Columns) > 0 {
-		quoted := make([]string, len(s.Columns))
-		for i, column := range s.Columns {
-			quoted[i] = l.Dialect.Quote(column)
-		}
-		list = strings.Join(quoted, ", ")
-	}
-	rest := "FROM " + l.Dialect.Qualify(s.Table.Schema, s.Table.Name)
-	order := l.Dialect.Quote(s.OrderBy)
+	rest, order := "FROM "+l.table(s.Table), l.Dialect.Quote(s.OrderBy)
 	switch {
+	case s.Count:
+		return "SELECT count(*) AS n FROM (" + l.first("1 AS one", rest, s.Rows) + ") counted", false
+	case s.Share > 0 && s.Blocks && l.Spread != nil:
+		rest, random = rest+" "+l.Spread(100*s.Share), true
+	case s.Share > 0 && !s.Blocks && l.Chance != nil:
+		rest, random = rest+" WHERE "+l.Chance(s.Share), true
 	case s.OrderBy == "":
-		if random = s.Percent > 0 && l.Spread != nil; random {
-			rest += " " + l.Spread(s.Percent)
-		}
 	case s.Window > 0:
+		inner := s.Columns
+		if len(inner) > 0 && !slices.Contains(inner, s.OrderBy) {
+			inner = append(slices.Clip(inner), s.OrderBy)
+		}
 		if s.WindowBy != "" {
 			rest += " ORDER BY " + l.Dialect.Quote(s.WindowBy) + " DESC"
 		}
 		rest = fmt.Sprintf("FROM (%s) recent ORDER BY CASE WHEN %s IS NULL THEN 1 ELSE 0 END, %[2]s DESC",
-			first("*", rest, s.Window), order)
+			l.first(l.list(inner), rest, s.Window), order)
 	case s.SkipNulls:
 		rest += fmt.Sprintf(" WHERE %s IS NOT NULL ORDER BY %[1]s DESC", order)
 	default:
 		rest += " ORDER BY " + order + " DESC"
 	}
-	return first(list, rest, s.Rows), random
+	return l.first(l.list(s.Columns), rest, s.Rows), random
 }

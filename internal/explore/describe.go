@@ -17,12 +17,20 @@ type Summary struct {
 	RowEstimate *int64 `json:"row_estimate,omitempty"`
 	Partitions  int    `json:"partitions,omitempty"`
 	Comment     string `json:"comment,omitempty"`
+	Extension   string `json:"extension,omitempty"`
+	RowSecurity bool   `json:"row_security,omitempty"`
 }
 
 // Description is a table in full. One whose columns are inferred has Fields in
 // place of Columns.
 type Description struct {
+	Warnings []string `json:"warnings,omitempty"`
+	Note     string   `json:"note,omitempty"`
 	Summary
+	PartitionKey string       `json:"partition_key,omitempty"`
+	PartitionOf  string       `json:"partition_of,omitempty"`
+	Bounds       string       `json:"partition_bounds,omitempty"`
+	Inherits     []string     `json:"inherits,omitempty"`
 	Columns      []Column     `json:"columns,omitempty"`
 	Fields       []Field      `json:"fields,omitempty"`
 	PrimaryKey   []string     `json:"primary_key,omitempty"`
@@ -37,15 +45,17 @@ type Description struct {
 
 // Column is a declared column.
 type Column struct {
-	Name      string   `json:"name"`
-	Type      string   `json:"type"`
-	Nullable  bool     `json:"nullable"`
-	PK        bool     `json:"pk"`
-	Default   *string  `json:"default"`
-	Generated string   `json:"generated,omitempty"`
-	Enum      []string `json:"enum,omitempty"`
-	Comment   string   `json:"comment,omitempty"`
-	Masked    bool     `json:"masked,omitempty"`
+	Name       string   `json:"name"`
+	Type       string   `json:"type"`
+	Nullable   bool     `json:"nullable"`
+	PK         bool     `json:"pk"`
+	Default    *string  `json:"default"`
+	Generated  string   `json:"generated,omitempty"`
+	Enum       []string `json:"enum,omitempty"`
+	Comment    string   `json:"comment,omitempty"`
+	Masked     bool     `json:"masked,omitempty"`
+	Invisible  bool     `json:"invisible,omitempty"`
+	Unreadable string   `json:"unreadable,omitempty"`
 }
 
 // Field is a dotted path that was seen in a sample.
@@ -96,12 +106,16 @@ type Index struct {
 	Predicate  string          `json:"predicate,omitempty"`
 	Keys       json.RawMessage `json:"keys,omitempty"`
 	Comment    string          `json:"-"`
+	Invalid    bool            `json:"invalid,omitempty"`
 	Unordered  bool            `json:"-"`
 	Implied    bool            `json:"-"`
 }
 
 func summaryOf(table catalog.Summary) Summary {
-	return Summary{table.Schema, table.Name, table.Type, table.RowEstimate, table.Partitions, table.Comment}
+	return Summary{
+		table.Schema, table.Name, table.Type, table.RowEstimate, table.Partitions, table.Comment,
+		table.Extension, table.RowSecurity,
+	}
 }
 
 func foreignKeyOf(key catalog.ForeignKey) ForeignKey {
@@ -119,6 +133,14 @@ func Describe(table *catalog.Table, keys []catalog.ForeignKey) Description {
 		ForeignKeys: []ForeignKey{},
 		Indexes:     []Index{},
 	}
+	d.Note, d.PartitionKey, d.Bounds = table.Problem, table.PartitionKey, table.Bounds
+	for _, parent := range table.Parents {
+		if table.Bounds != "" {
+			d.PartitionOf = parent.String()
+		} else {
+			d.Inherits = append(d.Inherits, parent.String())
+		}
+	}
 	if table.Inferred {
 		d.SampleSize, d.Source = table.SampleSize, "sampled"
 	}
@@ -127,8 +149,10 @@ func Describe(table *catalog.Table, keys []catalog.ForeignKey) Description {
 		if table.Inferred {
 			d.Fields = append(d.Fields, Field{c.Name, c.Types, c.Frequency, c.TypeDrift, inKey, c.Masked})
 		} else {
-			d.Columns = append(d.Columns,
-				Column{c.Name, c.Type, c.Nullable, inKey, c.Default, c.Generated, c.Enum, c.Comment, c.Masked})
+			d.Columns = append(d.Columns, Column{
+				c.Name, c.Type, c.Nullable, inKey, c.Default, c.Generated, c.Enum, c.Comment,
+				c.Masked, c.Invisible, c.Unreadable,
+			})
 		}
 	}
 	for _, unique := range table.Uniques {

@@ -1,70 +1,115 @@
 package explore
 
 import (
-	"fmt"
+	"context"
 	"regexp"
 	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
 	"readgate/internal/engine"
+	"readgate/internal/fault"
+	"readgate/internal/gate"
+	"readgate/internal/result"
+	"readgate/internal/value"
+	"readgate/internal/warn"
 )
 
-// sortWindow is the most rows that a sample sorts without an index.
-const sortWindow = 100_000
-
-// recencyNames are the columns that tell a row's age, best first, without
-// case or underscores.
-var recencyNames = []string{"createdat", "created", "createdon", "createddate", "insertedat", "updatedat", "modifiedat", "timestamp", "ts"}
-
-// growingType fits the types of keys that tend to rise with time.
-var growingType = regexp.MustCompile(`(?i)int(?:eger|\d*\b)|serial|num|decimal|date|time`)
-
-// Newest plans a sample of n rows, newest first where the table tells age.
-// The note says what the order leaves uncertain.
-func Newest(table *catalog.Table, n int) (sample engine.Sample, note string) {
-	sample = engine.Sample{Table: table.Summary, Rows: n}
-	key := ""
-	for _, column := range table.Columns {
-		isKey := len(table.PrimaryKey) == 1 && table.PrimaryKey[0] == column.Name
-		if isKey && !column.Masked && (table.Inferred || growingType.MatchString(column.Type)) {
-			key = column.Name
-		}
-	}
-	if table.Inferred { // no column is sure to be in every row
-		sample.OrderBy = key
-		return sample, ""
-	}
-	column, found := recencyColumn(table)
-	large := table.RowEstimate != nil && *table.RowEstimate > sortWindow
-	indexed := slices.Index(table.PrimaryKey, column.Name) == 0 ||
-		slices.ContainsFunc(table.Indexes, func(index catalog.Index) bool {
-			return slices.Index(index.Columns, column.Name) == 0 && index.Predicate == "" && !index.Unordered
-		})
-	switch {
-	case found && indexed && (large || !column.Nullable):
-		sample.OrderBy, sample.SkipNulls = column.Name, column.Nullable
-	case !found, large:
-		sample.OrderBy = key
-	default:
-		sample.OrderBy, sample.Window, sample.WindowBy = column.Name, sortWindow, key
-		if table.RowEstimate == nil && key == "" {
-			note = fmt.Sprintf("Only the first %d rows were sorted, if there are more.", sortWindow)
-		}
-	}
-	return sample, note
+// Sampled tells how a sample was drawn.
+type Sampled struct {
+	More      bool   // the table has further rows
+	OrderedBy string // empty if the rows are in no order
+	Note      string
 }
 
-func recencyColumn(table *catalog.Table) (catalog.Column, bool) {
-	for _, name := range recencyNames {
-		for _, column := range table.Columns {
-			kind := strings.ToLower(column.Type)
-			sortable := kind == "" || growingType.MatchString(kind) || !strings.Contains(kind, "[") &&
-				slices.ContainsFunc([]string{"char", "text", "string", "real", "float", "double"}, func(s string) bool { return strings.Contains(kind, s) })
-			if strings.EqualFold(strings.ReplaceAll(column.Name, "_", ""), name) && sortable && !column.Masked {
-				return column, true
-			}
+// SampleTable streams n rows of a table, newest first where it tells age.
+func SampleTable(ctx context.Context, s *gate.Session, table *catalog.Table, n int, sink engine.Sink) (Sampled, error) {
+	sample, orderNote := newest(table, n)
+	columns, note, err := selectable(table)
+	if err != nil {
+		return Sampled{}, err
+	}
+	sample.Columns = columns
+	short := &shortener{Sink: sink}
+	outcome, err := s.Sample(ctx, sample, short)
+	if outcome.Capped {
+		note += " " + orderNote
+	}
+	if short.shortened {
+		note += " Long arrays, vectors and geometry are shortened; query gives them whole."
+	}
+	warn.Table(s, table)
+	warn.Notices(s, outcome.Notices)
+	return Sampled{outcome.Capped, sample.OrderBy, strings.Join(strings.Fields(note), " ")}, err
+}
+
+// readable returns the columns that the account can select, and a note that names the others.
+func readable(table *catalog.Table) (columns []catalog.Column, note string, err error) {
+	var left []string
+	for _, column := range table.Columns {
+		if column.Unreadable == "" {
+			columns = append(columns, column)
+		} else {
+			left = append(left, column.Name+" ("+column.Unreadable+")")
 		}
 	}
-	return catalog.Column{}, false
+	names := result.Clip(strings.Join(left, ", "), 300)
+	switch {
+	case table.Problem != "":
+		err = fault.New(fault.DB, "%s", table.Problem).WithHint("Its owner must mend it. Read the base tables instead.")
+	case columns == nil && left != nil:
+		err = fault.New(fault.DB, "none of these columns of %s can be read: %s", table.Name, names).
+			WithHint("Use other columns or another table, or tell the user.")
+	case left != nil:
+		note = "Left out, since they cannot be read: " + names + "."
+	}
+	return columns, note, err
+}
+
+// selectable returns the columns for a sample. They are named, since a catalog may
+// not list those that the account cannot read.
+func selectable(table *catalog.Table) (names []string, note string, err error) {
+	columns, note, err := readable(table)
+	for _, column := range columns {
+		if !column.Invisible {
+			names = append(names, column.Name)
+		}
+	}
+	if table.Inferred {
+		names = nil
+	}
+	return names, note, err
+}
+
+// shortener cuts the cells that fill a sample, and tell little.
+type shortener struct {
+	engine.Sink
+	columns   []engine.Column
+	shortened bool
+}
+
+var (
+	bulkyType = regexp.MustCompile(`(?i)vec|geometry|geography|polygon|linestring|multipoint|raster`)
+	numberRun = regexp.MustCompile(`(?:-?\d[\d.eE+-]*[][(), ]+){32}`)
+)
+
+func (s *shortener) Columns(columns []engine.Column) {
+	s.columns = columns
+	s.Sink.Columns(columns)
+}
+
+func (s *shortener) Row(row []value.Value) error {
+	const longest, kept = 300, 100
+	row = slices.Clone(row)
+	for i, cell := range row {
+		if cell.Len() <= longest {
+			continue
+		}
+		start := cell.Cut(8 * longest).Raw()
+		longArray := cell.Kind() == value.KindJSON && start[0] == '[' && strings.Count(start, ",") > 50
+		if longArray || bulkyType.MatchString(s.columns[i].Type) || numberRun.MatchString(start) {
+			row[i], s.shortened = cell.Cut(kept), true
+		}
+	}
+	return s.Sink.Row(row)
 }

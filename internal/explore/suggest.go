@@ -68,7 +68,10 @@ const suggestRows = 100
 // their values. If the sample fails, it returns those by name with the error.
 func SuggestMasks(ctx context.Context, s *gate.Session, table *catalog.Table) (suggestions []Suggestion, err error) {
 	seen := &sightings{language: s.Language(), values: map[string]int{}, hits: map[string]map[string]int{}}
-	_, _, err = s.Sample(ctx, engine.Sample{Table: table.Summary, Rows: suggestRows}, seen)
+	sample := engine.Sample{Table: table.Summary, Rows: suggestRows}
+	if sample.Columns, _, err = selectable(table); err == nil {
+		_, err = s.Sample(ctx, sample, seen)
+	}
 	var names []string
 	for _, column := range table.Columns {
 		if !column.Masked {

@@ -14,8 +14,8 @@ import (
 // Walk visits every table of a connection, each after those that it references.
 // It makes as many calls as the timeout requires.
 type Walk struct {
-	Call   gate.Call
-	Schema string // all if empty
+	Call   gate.Call // with a Target, only that table is visited
+	Schema string    // all if empty
 	// CallEach gives each visit a call, and so an audit line, of its own.
 	CallEach bool
 	Visit    func(context.Context, *gate.Session, Linked) error
@@ -31,6 +31,15 @@ type Linked struct {
 
 // Run does the walk.
 func (w Walk) Run(ctx context.Context, g *gate.Gate) error {
+	if w.Call.Target != "" {
+		return g.Do(ctx, w.Call, func(ctx context.Context, s *gate.Session) error {
+			table, keys, err := s.Table(ctx, w.Schema, w.Call.Target)
+			if err != nil {
+				return err
+			}
+			return w.Visit(ctx, s, Linked{table, keys})
+		})
+	}
 	var waiting []*catalog.Table
 	var keys map[catalog.ID][]catalog.ForeignKey
 	err := g.Do(ctx, w.Call, func(ctx context.Context, s *gate.Session) error {

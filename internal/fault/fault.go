@@ -38,6 +38,7 @@ const (
 	Cancelled             // by the caller
 	Lost                  // the connection broke after the statement was sent
 	TimedOut              // the server-side timeout fired
+	WrongQuery            // its syntax, types or values are at fault
 	MissingTable          // Name is the table
 	MissingColumn         // Name is the column
 	MissingFunction       // Name is the function

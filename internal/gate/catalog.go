@@ -87,11 +87,21 @@ func (s *Session) Table(ctx context.Context, schema, name string) (*catalog.Tabl
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := FindTable(names, schema, name)
-	if err != nil {
-		return nil, nil, err
+	found, unlisted := FindTable(names, schema, name)
+	if unlisted == nil {
+		return s.Describe(ctx, found.ID)
 	}
-	return s.Describe(ctx, found.ID)
+	// A partition is in no list, but can be described by its exact name.
+	id := catalog.ID{Schema: cmp.Or(schema, names.DefaultSchema), Name: name}
+	if before, after, dotted := strings.Cut(name, "."); dotted && slices.Contains(names.Schemas, before) {
+		id = catalog.ID{Schema: before, Name: after}
+	}
+	if slices.ContainsFunc(names.Tables, func(table catalog.Table) bool { return table.Partitions > 0 }) {
+		if table, keys, err := s.Describe(ctx, id); err == nil && table.Bounds != "" {
+			return table, keys, nil
+		}
+	}
+	return nil, nil, unlisted
 }
 
 // Databases lists the databases on the server.

@@ -143,10 +143,11 @@ type Status struct {
 	Status      string `json:"status"` // not_connected, up or down, as last seen
 	Cause       string `json:"cause,omitempty"`
 
-	Busy, Slots   int  `json:"-"` // calls running, and the most that may
-	ResultBytes   int  `json:"-"`
-	Local         bool `json:"-"` // no network lies between readgate and the database, or ssh covers it
-	CostGuardIdle bool `json:"-"` // max_rows_estimate is set, but the engine cannot estimate
+	Busy, Slots   int      `json:"-"` // calls running, and the most that may
+	ResultBytes   int      `json:"-"`
+	Local         bool     `json:"-"` // no network lies between readgate and the database, or ssh covers it
+	CostGuardIdle bool     `json:"-"` // max_rows_estimate is set, but the engine cannot estimate
+	Ignored       []string `json:"-"` // options and settings that have no effect
 }
 
 // Connections lists the caller's connections in the order of the configuration.
@@ -157,7 +158,7 @@ func (g *Gate) Connections(caller Caller) []Status {
 		status := Status{
 			Name: grant.Connection, Dialect: s.Driver.Name, Description: grant.Description,
 			Busy: s.Slots.Busy(), Slots: s.Slots.Size(), ResultBytes: grant.Limits.ResultBytes,
-			Local: s.Local, CostGuardIdle: costGuardIdle(grant.Limits.RowsEstimate, s),
+			Local: s.Local, Ignored: s.Ignored(), CostGuardIdle: costGuardIdle(grant.Limits.RowsEstimate, s),
 		}
 		status.Status, status.Cause = s.Status()
 		statuses = append(statuses, status)

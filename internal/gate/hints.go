@@ -31,8 +31,15 @@ func (s *Session) explainFailure(ctx context.Context, err error) *fault.Error {
 	deadline, _ := ctx.Deadline()
 	timeout := s.grant.Limits.Timeout
 	outOfTime := failure.Cause == fault.TimedOut || !time.Now().Before(deadline)
+	idiom := ""
 	switch {
-	case failure.Code != fault.DB:
+	case failure.Cause == fault.MissingFunction, failure.Cause == fault.MissingColumn:
+		idiom = s.Language().Idiom("", lastPart(failure.Name))
+	case failure.Cause == fault.WrongQuery, strings.HasPrefix(failure.Reason, "parse_error"):
+		idiom = s.Language().Idiom(s.call.Text, "")
+	}
+	switch {
+	case failure.Code != fault.DB && idiom == "":
 		return failure
 	case errors.Is(ctx.Err(), context.Canceled):
 		return errCancelled
@@ -41,10 +48,16 @@ func (s *Session) explainFailure(ctx context.Context, err error) *fault.Error {
 	case failure.Cause == fault.Unreachable, failure.Cause == fault.LoginFailed:
 		return failure
 	case outOfTime:
+		hint := "Filter on an indexed column or read less; explain shows the plan."
+		if failure.Cause == fault.TimedOut { // the engine may know better, as of a lock or a frozen server
+			hint = cmp.Or(failure.Hint, hint)
+		}
 		return fault.New(fault.DB, "timeout: the query was stopped after %v", timeout).
-			WithHint("Filter on an indexed column or read less; explain shows the plan.").Because(fault.TimedOut, "")
+			WithHint("%s", hint).Because(fault.TimedOut, "")
 	case failure.Cause == fault.Lost:
 		return failure
+	case idiom != "":
+		return failure.WithHint("%s", idiom)
 	case failure.Cause == fault.MissingTable:
 		if s.grant.Rules.Hiding() { // the server's own suggestion might be a hidden table
 			failure = fault.New(fault.DB, "no such table: %s", failure.Name).Because(fault.MissingTable, failure.Name)
@@ -62,11 +75,24 @@ func (s *Session) explainFailure(ctx context.Context, err error) *fault.Error {
 			return failure.WithHint("%s", fault.Suggest("functions", failure.Name, names))
 		}
 	}
-	hint := failure.Hint
-	if s.masked {
-		hint = strings.TrimSpace(hint + " " + s.Language().Traits().MaskedHint)
+	return failure.WithHint("%s", s.nextStep(failure))
+}
+
+// nextStep blames the query only if the engine does, and the caller wrote it.
+func (s *Session) nextStep(failure *fault.Error) string {
+	wrong := []fault.Cause{fault.WrongQuery, fault.MissingTable, fault.MissingColumn, fault.MissingFunction}
+	switch {
+	case !s.callersQuery:
+		return cmp.Or(failure.Hint, "The database refused readgate's own statement. Try query, or tell the user.")
+	case !slices.Contains(wrong, failure.Cause):
+		return cmp.Or(
+			failure.Hint,
+			"The query may not be at fault. If the reason names nothing to change, tell the user.",
+		)
+	case s.masked != nil:
+		return strings.TrimSpace(failure.Hint + " " + cmp.Or(s.Language().Traits().MaskedHint, "Correct the query."))
 	}
-	return failure.WithHint("%s", cmp.Or(hint, "Correct the query; describe_table shows the columns and their types."))
+	return cmp.Or(failure.Hint, "Correct the query; describe_table shows the columns and their types.")
 }
 
 func lastPart(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }

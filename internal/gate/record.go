@@ -72,7 +72,7 @@ func (s *Session) record(failure *fault.Error) audit.Record {
 		s.id = rand.Text()[:16]
 	}
 	record := audit.Record{
-		ID: s.id, Connection: s.grant.Connection, SQL: clip(s.call.Text, maxAuditedText),
+		ID: s.id, Connection: s.grant.Connection,
 		Rows: s.rows, MS: time.Since(s.start).Milliseconds(), Status: audit.OK, CostCheckMS: s.costCheck,
 		Tool: clip(s.call.Tool, maxAuditedName), Client: clip(s.call.Client, maxAuditedName),
 		Caller: s.call.Caller.Name, Subject: clip(s.call.Caller.Subject, maxAuditedName),
@@ -83,12 +83,9 @@ func (s *Session) record(failure *fault.Error) audit.Record {
 		record.Connection = clip(connstr.Conceal(s.call.Connection), maxAuditedName)
 		redact = s.generation.access.RedactUnknown
 	}
-	switch {
-	case !redact || record.SQL == "":
-	case s.source != nil && s.Language() != nil:
-		record.SQL = s.Language().Redact(record.SQL)
-	default:
-		record.SQL = "?"
+	record.SQL, record.Warnings = s.loggable(s.call.Text, redact), s.warningCodes()
+	for _, statement := range s.statements {
+		record.Statements = append(record.Statements, s.loggable(statement, redact))
 	}
 	if failure != nil {
 		record.Rows, record.Status, record.Error = 0, audit.Rejected, string(failure.Code)
@@ -98,6 +95,17 @@ func (s *Session) record(failure *fault.Error) audit.Record {
 		}
 	}
 	return record
+}
+
+func (s *Session) loggable(statement string, redact bool) string {
+	statement = clip(statement, maxAuditedText)
+	switch {
+	case !redact || statement == "":
+		return statement
+	case s.source != nil && s.Language() != nil:
+		return s.Language().Redact(statement)
+	}
+	return "?"
 }
 
 // ownWords holds the causes whose reason readgate writes itself.

@@ -2,7 +2,9 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,7 +13,9 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
+	"readgate/internal/policy"
 	"readgate/internal/source"
+	"readgate/internal/sqlscan"
 )
 
 // Session is one call's view of a connection. It is valid only inside
@@ -25,16 +29,20 @@ type Session struct {
 	handle     *source.Handle
 	db         engine.DB
 
-	start  time.Time
-	queued time.Duration // spent waiting for a slot
-	masked bool          // the policy rewrote the statement
-	hasRun bool          // a read may have reached the database
-	hidden []catalog.ID  // see hiddenTables
+	start        time.Time
+	queued       time.Duration   // spent waiting for a slot
+	masked       []policy.Masked // of the last statement
+	callersQuery bool            // the call runs a read that the caller wrote
+	charged      bool            // the call has paid its token
+	hasRun       bool            // a read may have reached the database
+	hidden       []catalog.ID    // see hiddenTables
 
 	// For the audit line.
-	id        string
-	rows      int
-	costCheck *int64
+	id         string
+	rows       int
+	costCheck  *int64
+	statements []string // that readgate wrote, besides call.Text
+	warnings   []warning
 }
 
 // Limits returns a copy of the call's limits.
@@ -42,6 +50,9 @@ func (s *Session) Limits() access.Limits { return s.grant.Limits }
 
 // Language returns the language of the connection's engine.
 func (s *Session) Language() engine.Language { return s.source.Driver.Language }
+
+// Masks reports whether the policy masks any column.
+func (s *Session) Masks() bool { return s.grant.Rules.Masking() }
 
 // Delivered corrects the audited row count, where the reply held fewer rows
 // than were read.
@@ -59,6 +70,12 @@ type Outcome struct {
 	Cap     int  // the row cap that applied
 	Capped  bool // the cap left rows out
 	Ordered bool // the statement asks for an order
+	Random  bool // of a sample: its rows were drawn at random
+
+	// What warnings are made from.
+	Syntax  *sqlscan.Dialect
+	Masked  []policy.Masked
+	Notices []engine.Notice
 }
 
 // maxOffset keeps the row count that a database is told within 32 bits.
@@ -72,7 +89,17 @@ func (s *Session) Query(ctx context.Context, query Query, sink engine.Sink) (Out
 	}
 	rows := &window{sink: sink, skip: query.Offset, room: s.rowCap(query)}
 	err = s.execute(ctx, read, true, rows, s.db.Run)
-	return Outcome{Cap: rows.room, Capped: rows.capped, Ordered: s.Language().Ordered(read.Statement())}, err
+	outcome := s.outcomeOf(rows)
+	outcome.Ordered, outcome.Syntax = s.Language().Ordered(read.Statement()), read.Statement().Syntax
+	return outcome, err
+}
+
+func (s *Session) outcomeOf(rows *window) Outcome {
+	hidden := func(n engine.Notice) bool {
+		return n.RowSecurity.Name != "" && s.grant.Rules.Hides(n.RowSecurity.Schema, n.RowSecurity.Name)
+	}
+	notices := slices.DeleteFunc(rows.notices, hidden)
+	return Outcome{Cap: rows.room, Capped: rows.capped, Masked: s.masked, Notices: notices}
 }
 
 // Explain streams the plan of a read. With analyze the read is run too.
@@ -97,18 +124,43 @@ func (s *Session) Explain(ctx context.Context, query Query, analyze bool, sink e
 	return Outcome{Cap: planLines, Capped: rows.capped}, err
 }
 
-// Sample streams some rows of a table. It reports whether there were more, and
-// whether they were drawn at random.
-func (s *Session) Sample(ctx context.Context, sample engine.Sample, sink engine.Sink) (more, random bool, err error) {
+// Sample streams some rows of a table. Capped says that there were more.
+func (s *Session) Sample(ctx context.Context, sample engine.Sample, sink engine.Sink) (Outcome, error) {
 	rows := &window{sink: sink, room: sample.Rows}
 	sample.Rows++
 	read, random, err := s.approveSample(ctx, sample)
 	if err != nil {
-		return false, false, err
+		return Outcome{}, err
+	}
+	if s.call.Text != "" {
+		s.statements = append(s.statements, s.call.Text)
 	}
 	s.call.Text = read.Statement().Text
 	err = s.execute(ctx, read, true, rows, s.db.Run)
-	return rows.capped, random, err
+	outcome := s.outcomeOf(rows)
+	outcome.Random = random
+	return outcome, err
+}
+
+// LookUp streams stored values that may explain a result, as any read that the
+// policy and the cost guard allow. It leaves the call's row count alone.
+func (s *Session) LookUp(ctx context.Context, lookup engine.Lookup, sink engine.Sink) error {
+	if !s.grant.LookUp {
+		return errors.ErrUnsupported
+	}
+	input := s.Language().Lookup(lookup)
+	text, err := s.Language().Text(input)
+	if err != nil {
+		return err
+	}
+	request := guard.Request{Text: text, Params: input.Params, MaxLength: math.MaxInt, MaxRows: lookup.Rows}
+	read, err := s.approve(ctx, request)
+	if err != nil {
+		return err
+	}
+	s.statements = append(s.statements, text)
+	defer s.Delivered(s.rows)
+	return s.execute(ctx, read, true, &window{sink: sink, room: lookup.Rows}, s.db.Run)
 }
 
 func (s *Session) approveSample(ctx context.Context, sample engine.Sample) (read guard.Read, random bool, err error) {
@@ -135,6 +187,7 @@ func (s *Session) approveQuery(ctx context.Context, query Query) (guard.Read, er
 		return guard.Read{}, fault.New(fault.InvalidInput, "offset is out of range").
 			WithHint("Use 0 to 1000000000, or filter on a key.")
 	}
+	s.callersQuery = true
 	text, err := s.Language().Text(query.Input)
 	if err != nil {
 		return guard.Read{}, err
@@ -149,9 +202,9 @@ func (s *Session) approveQuery(ctx context.Context, query Query) (guard.Read, er
 func (s *Session) approve(ctx context.Context, request guard.Request) (guard.Read, error) {
 	if rules := s.grant.Rules; rules != nil {
 		request.Rewrite = func(ctx context.Context, statement guard.Statement) (string, error) {
-			text, err := s.db.Protect(ctx, statement, rules)
-			s.masked = text != statement.Text
-			return text, err
+			rewrite, err := s.db.Protect(ctx, statement, rules)
+			s.masked = rewrite.Masked
+			return rewrite.Text, err
 		}
 	}
 	return guard.Approve(ctx, s.db, request)
@@ -175,9 +228,14 @@ func (s *Session) execute(ctx context.Context, read guard.Read, costed bool, row
 	return err
 }
 
+// charge takes one token for the call, however many reads it makes.
 func (s *Session) charge(ctx context.Context) error {
+	if s.charged {
+		return nil
+	}
 	empty, wait := s.options.Limiter.Take(ctx, s.grant.Buckets)
 	if empty < 0 {
+		s.charged = true
 		return nil
 	}
 	bucket := s.grant.Buckets[empty]
@@ -201,12 +259,4 @@ func (s *Session) checkCost(ctx context.Context, read guard.Read) error {
 	}
 	return fault.New(fault.CostGuard, "%s_estimate=%d exceeds %d", s.Language().Traits().RowsUnit, estimate, most).
 		WithHint("Filter on an indexed column, or lower the limit. explain shows the plan.")
-}
-
-// Account reports what the account could do without readgate.
-func (s *Session) Account(ctx context.Context) (engine.Account, error) { return s.db.Account(ctx) }
-
-// Grants returns the statements that create a least-privilege account.
-func (s *Session) Grants(ctx context.Context, user, password string) ([]string, error) {
-	return s.db.Grants(ctx, user, password)
 }

@@ -26,7 +26,7 @@ func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.S
 		}),
 	}
 	for _, table := range all.Tables {
-		if hides(table.ID) {
+		if hides(table.ID) || table.Bounds != "" && slices.ContainsFunc(table.SharesRowsWith, hides) {
 			continue
 		}
 		table.Columns = visibleColumns(rules, table)
@@ -34,6 +34,7 @@ func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.S
 			table.Columns = nil
 		}
 		table.SharesRowsWith = slices.DeleteFunc(slices.Clone(table.SharesRowsWith), hides)
+		table.Parents = slices.DeleteFunc(slices.Clone(table.Parents), hides)
 		seen.Tables = append(seen.Tables, table)
 	}
 	return seen

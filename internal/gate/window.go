@@ -16,7 +16,10 @@ type window struct {
 	passed     int
 	capped     bool
 	stopped    error // ErrEnough, or the sink's failure
+	notices    []engine.Notice
 }
+
+func (w *window) Notice(notice engine.Notice) { w.notices = append(w.notices, notice) }
 
 func (w *window) Columns(columns []engine.Column) { w.sink.Columns(columns) }
 

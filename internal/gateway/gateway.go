@@ -134,7 +134,13 @@ func (g *Gateway) Serve(ctx context.Context) error {
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: transferTime, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(g.options.Log.Handler(), slog.LevelWarn),
-		TLSConfig: &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.current.Load().certificate, nil }},
+		TLSConfig: &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return g.current.Load().certificate, nil
+		}},
+	}
+	// Old databases need weaker ciphers to be allowed in this binary; its own clients do not.
+	for _, suite := range tls.CipherSuites() {
+		server.TLSConfig.CipherSuites = append(server.TLSConfig.CipherSuites, suite.ID)
 	}
 	stopped := make(chan error, 1)
 	go func() {

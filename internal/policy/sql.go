@@ -72,17 +72,48 @@ type Column struct {
 	Ungroupable bool
 }
 
+// Rewrite is a statement under a policy.
+type Rewrite struct {
+	Text string
+	// Masked has the tables that the statement reads through a mask.
+	Masked []Masked
+}
+
+// Masked is a table and its masked columns.
+type Masked struct {
+	Name
+	Columns []string
+	Paths   TableRules // where columns are not declared
+}
+
+// Has reports whether the column is masked.
+func (m Masked) Has(column string) bool {
+	return m.Paths.Masks(column) ||
+		slices.ContainsFunc(m.Columns, func(own string) bool { return strings.EqualFold(own, column) })
+}
+
 // maxViewDepth bounds the chain of views that is followed.
 const maxViewDepth = 32
 
 // Protect implements the engine's method of that name.
-func (e SQL) Protect(ctx context.Context, statement guard.Statement, rules *Rules) (string, error) {
+func (e SQL) Protect(ctx context.Context, statement guard.Statement, rules *Rules) (Rewrite, error) {
 	p := &protector{SQL: e, rules: rules, syntax: statement.Syntax, known: map[string][]Relation{}, cleared: map[Name]bool{}}
 	references, err := p.references(ctx, statement.Text, statement.Tokens, nil)
 	if err != nil {
-		return "", err
+		return Rewrite{}, err
 	}
-	return p.splice(statement, references)
+	var rewrite Rewrite
+	for _, ref := range references {
+		masked := Masked{Name: Name{ref.relation.Schema, ref.relation.Name}}
+		for i, column := range ref.relation.Columns {
+			if ref.masked[i] {
+				masked.Columns = append(masked.Columns, column.Name)
+			}
+		}
+		rewrite.Masked = append(rewrite.Masked, masked)
+	}
+	rewrite.Text, err = p.splice(statement, references)
+	return rewrite, err
 }
 
 type protector struct {

@@ -49,7 +49,8 @@ func TestProtect(t *testing.T) {
 	} {
 		syntax := new(sqlscan.Dialect)
 		tokens, _ := syntax.Scan(text)
-		got, err := engine.Protect(t.Context(), guard.Statement{Text: text, Tokens: tokens, Syntax: syntax}, rules)
+		rewrite, err := engine.Protect(t.Context(), guard.Statement{Text: text, Tokens: tokens, Syntax: syntax}, rules)
+		got := rewrite.Text
 		switch {
 		case fault.Is(err, fault.Policy):
 			got = refused

@@ -57,8 +57,9 @@ func (p *Page) Row(row []value.Value) error {
 
 // Ending says how the rows ended, and what else the reply holds.
 type Ending struct {
-	Capped bool // the row cap left rows out
-	Cap    int
+	Warnings []string
+	Capped   bool // the row cap left rows out
+	Cap      int
 	// Next words how to get what follows the given number of rows.
 	Next func(rows int) string
 	Note string // said in any case
@@ -110,6 +111,9 @@ func (p *Page) render(ending Ending, rows int, cut bool) []byte {
 		notes = append(notes, "Long cells were cut to fit max_result_bytes; select a substring to read on.")
 	}
 	out := append(make([]byte, 0, len(p.body)+len(p.rows)+512), '{')
+	if ending.Warnings != nil {
+		out = fmt.Appendf(out, `"warnings":%s,`, Marshal(ending.Warnings))
+	}
 	if note := strings.TrimSpace(strings.Join(append(notes, ending.Note), " ")); note != "" {
 		out = append(value.Text(note).AppendJSON(append(out, `"note":`...)), ',')
 	}

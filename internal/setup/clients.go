@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -40,13 +41,21 @@ func Clients() []Client {
 	// %AppData%, ~/Library/Application Support or ~/.config.
 	settings, _ := os.UserConfigDir()
 	settings = cmp.Or(settings, home)
+	gemini := filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini", "settings.json")
+	desktop := filepath.Join(settings, "Claude", "claude_desktop_config.json")
+	// Windows gives the MSIX build of Claude Desktop a private %AppData%.
+	if local := os.Getenv("LOCALAPPDATA"); local != "" {
+		if found, _ := fs.Glob(os.DirFS(local), "Packages/Claude_*/LocalCache/Roaming/Claude"); len(found) > 0 {
+			desktop = filepath.Join(local, found[0], filepath.Base(desktop))
+		}
+	}
 	return []Client{
 		{"claude-code", "Claude Code", filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json"), "mcpServers", true},
-		{"claude-desktop", "Claude Desktop", filepath.Join(settings, "Claude", "claude_desktop_config.json"), "mcpServers", false},
+		{"claude-desktop", "Claude Desktop", desktop, "mcpServers", false},
 		{"cursor", "Cursor", filepath.Join(home, ".cursor", "mcp.json"), "mcpServers", true},
 		{"vscode", "VS Code", filepath.Join(settings, "Code", "User", "mcp.json"), "servers", true},
 		{"codex", "Codex", filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml"), "mcp_servers", false},
-		{"gemini", "Gemini CLI", filepath.Join(home, ".gemini", "settings.json"), "mcpServers", false},
+		{"gemini", "Gemini CLI", gemini, "mcpServers", false},
 	}
 }
 

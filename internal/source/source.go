@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"readgate/internal/config"
 	"readgate/internal/connstr"
@@ -59,6 +60,8 @@ func specOf(c config.Connection) spec {
 		engine: engine.Settings{
 			DefaultSchema: c.DefaultSchema, MaxConnections: c.MaxConnections, MaxMemoryMB: c.MaxMemoryMB,
 			AllowFunctions: c.AllowFunctions, AllowPaths: c.AllowPaths, SampleSize: c.Mongo.SampleSize,
+			TimeZone: c.TimeZone, Encoding: c.Encoding,
+			ConnectTimeout: time.Duration(c.ConnectTimeoutS * float64(time.Second)),
 		},
 	}
 }
@@ -145,6 +148,9 @@ func (s *Source) Observe(err error) {
 	}
 	s.lastSeen.Store(&cause)
 }
+
+// Ignored names the connection's options and settings that have no effect.
+func (s *Source) Ignored() []string { return s.Driver.Ignores(s.spec.engine) }
 
 // Status returns not_connected, up or down, as last seen, and why it is down.
 func (s *Source) Status() (status, cause string) {

@@ -40,6 +40,11 @@ type Dialect struct {
 	// ReusesPlaceholders lets one placeholder stand for each use of a name, so
 	// that the server can tell that two expressions are the same.
 	ReusesPlaceholders bool
+	// EmptyList follows IN for a list without items. The default is a subquery.
+	EmptyList string
+	// EmptyListAsArray compares with an empty array instead, whose type the
+	// server infers.
+	EmptyListAsArray bool
 }
 
 // Quote returns name as a quoted identifier.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"readgate/internal/fault"
+	"readgate/internal/sqlscan"
 )
 
 // parameter is one argument that a tool takes.
@@ -126,6 +127,9 @@ func (t tool) invalid(reason string) error {
 const maxNameBytes = 1000
 
 func (p parameter) read(raw json.RawMessage) (arg argument, err error) {
+	if !sqlscan.IsUnicode(raw) {
+		return arg, errors.New(`holds text that is not valid Unicode; pass bytes in params, as {"$bytes": "0x…"}`)
+	}
 	// Some clients send every value that is not text as a string of JSON.
 	isText := json.Unmarshal(raw, &arg.text) == nil
 	if isText && p.kind != "string" {

@@ -10,6 +10,7 @@ import (
 	"readgate/internal/explore"
 	"readgate/internal/gate"
 	"readgate/internal/result"
+	"readgate/internal/warn"
 )
 
 // The tools that read structure. They are free of the rate limit.
@@ -88,7 +89,10 @@ func describe(ctx context.Context, s *gate.Session, args arguments) (explore.Des
 	if err != nil {
 		return explore.Description{}, err
 	}
-	return explore.Describe(found, keys), nil
+	description := explore.Describe(found, keys)
+	warn.Table(s, found)
+	description.Warnings = s.Warnings()
+	return description, nil
 }
 
 func describeTable() tool {
@@ -206,11 +210,7 @@ func getTableDDL() tool {
 		description: "The CREATE statement of a table or view, with its indexes and comments.",
 		parameters:  []parameter{connection, oneTable, schema, offset},
 		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-			names, err := s.Names(ctx)
-			if err != nil {
-				return nil, err
-			}
-			found, err := gate.FindTable(names, args.of(schema).text, args.of(table).text)
+			found, _, err := s.Table(ctx, args.of(schema).text, args.of(table).text)
 			if err != nil {
 				return nil, err
 			}

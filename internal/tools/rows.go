@@ -5,13 +5,14 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"readgate/internal/engine"
 	"readgate/internal/explore"
 	"readgate/internal/gate"
 	"readgate/internal/result"
-	"readgate/internal/value"
+	"readgate/internal/warn"
 )
 
 // The tools that read rows. Each costs a token of the rate limit.
@@ -35,6 +36,7 @@ func queryOf(args arguments) gate.Query {
 }
 
 func finish(s *gate.Session, page *result.Page, ending result.Ending) ([]byte, error) {
+	ending.Warnings = s.Warnings()
 	reply, rows, err := page.JSON(ending)
 	s.Delivered(rows)
 	return reply, err
@@ -58,7 +60,7 @@ func query() tool {
 
 func runQuery(ctx context.Context, s *gate.Session, query gate.Query) ([]byte, error) {
 	start, page := time.Now(), result.NewPage(s.Limits().ResultBytes)
-	outcome, err := s.Query(ctx, query, page)
+	outcome, err := warn.Query(ctx, s, query, page)
 	if err != nil {
 		return nil, err
 	}
@@ -109,21 +111,23 @@ func runSample(ctx context.Context, s *gate.Session, args arguments) ([]byte, er
 		return nil, err
 	}
 	asked, rowCap := args.of(sampleRows).number, min(s.Limits().SampleRows, s.Limits().Rows)
-	sample, note := explore.Newest(found, min(cmp.Or(asked, defaultRows), rowCap))
+	rows := min(cmp.Or(asked, defaultRows), rowCap)
 	start, page := time.Now(), result.NewPage(s.Limits().ResultBytes)
-	more, _, err := s.Sample(ctx, sample, page)
+	sampled, err := explore.SampleTable(ctx, s, found, rows, page)
 	if err != nil {
 		return nil, err
 	}
-	orderedBy := value.Null
-	if sample.OrderBy != "" {
-		orderedBy = value.Text(sample.OrderBy)
+	extra := `,"ordered_by":null`
+	if sampled.OrderedBy != "" {
+		extra = fmt.Sprintf(`,"ordered_by":%s`, result.Marshal(sampled.OrderedBy))
+	}
+	if sampled.More && found.RowEstimate != nil && *found.RowEstimate > int64(rows) {
+		extra += fmt.Sprintf(`,"table_rows":%d`, *found.RowEstimate)
 	}
 	// A sample is cut only if the cap gave fewer rows than were asked for.
 	return finish(s, page, result.Ending{
-		Capped: more && asked > rowCap, Cap: rowCap, Note: note,
-		Extra: string(orderedBy.AppendJSON([]byte(`,"ordered_by":`))) + elapsedSince(start),
-		Next:  func(int) string { return "Use query for other rows or fewer columns." },
+		Capped: sampled.More && asked > rowCap, Cap: rowCap, Note: sampled.Note, Extra: extra + elapsedSince(start),
+		Next: func(int) string { return "Use query for other rows or fewer columns." },
 	})
 }
 
@@ -156,7 +160,9 @@ func fitProfile(profile *explore.Profile, budget int) ([]byte, error) {
 		}{*profile, more.Truncated}
 		reply.Fields = profile.Fields[from:to]
 		if more.Truncated {
-			reply.Note = "Not every column fits max_result_bytes; name the others in columns."
+			reply.Note = strings.TrimSpace(
+				reply.Note + " Not every column fits max_result_bytes; name the others in columns.",
+			)
 		}
 		return reply
 	})

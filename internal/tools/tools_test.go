@@ -171,15 +171,38 @@ func TestSearchRanks(t *testing.T) {
 }
 
 func TestSampleAndProfile(t *testing.T) {
-	wantText(t, database(t, `CREATE TABLE a (id integer PRIMARY KEY, CreatedAt int, n, e); INSERT INTO a VALUES (1, 9, 10, 'x'), (2, NULL, 9, 'x'), (3, 5, 12345678901234567, NULL);
-		CREATE TABLE b (id text PRIMARY KEY); INSERT INTO b VALUES ('x')`), [][3]string{
-		{"sample_table", `{"table": "a", "n": 2}`, `{"columns":["id","CreatedAt","n","e"],"types":["INTEGER","INT","",""],"rows":[[1,9,10,"x"],[3,5,"12345678901234567",null]],"row_count":2,"truncated":false,"ordered_by":"CreatedAt"`},
-		{"sample_table", `{"table": "b"}`, `{"columns":["id"],"types":["TEXT"],"rows":[["x"]],"row_count":1,"truncated":false,"ordered_by":null`},
-		{"profile_table", `{"table": "a", "columns": ["E"]}`, `{"table":"a","sampled_rows":3,"sample_size":5000,"source":"sampled","sampling":"whole table","fields":[` +
-			`{"name":"e","null_count":1,"null_pct":33.3,"distinct_count":1,"min":"x","max":"x","top_values":[{"value":"x","count":2}]}]}`},
-		{"profile_table", `{"table": "a", "columns": ["n"], "sample_size": 2}`, `{"table":"a","sampled_rows":2,"sample_size":2,"source":"sampled","sampling":"first rows","fields":[` +
-			`{"name":"n","null_count":0,"null_pct":0,"distinct_count":2,"min":9,"max":10`},
-	})
+	wantText(
+		t,
+		database(
+			t,
+			`CREATE TABLE a (id integer PRIMARY KEY, CreatedAt int, n, e);
+		INSERT INTO a VALUES (1, 9, 10, 'x'), (2, NULL, 9, 'x'), (3, 5, 12345678901234567, NULL);
+		CREATE TABLE b (id text PRIMARY KEY); INSERT INTO b VALUES ('x')`,
+		),
+		[][3]string{
+			{
+				"sample_table",
+				`{"table": "a", "n": 2}`,
+				`{"columns":["id","CreatedAt","n","e"],"types":["INTEGER","INT","",""],` +
+					`"rows":[[1,9,10,"x"],[3,5,"12345678901234567",null]],` +
+					`"row_count":2,"truncated":false,"ordered_by":"CreatedAt"`,
+			},
+			{
+				"sample_table",
+				`{"table": "b"}`,
+				`{"columns":["id"],"types":["TEXT"],"rows":[["x"]],"row_count":1,"truncated":false,"ordered_by":null`,
+			},
+			{"profile_table", `{"table": "a", "columns": ["E"]}`, `{"table":"a","table_rows":3,"exact":true,` +
+				`"sampled_rows":3,"sample_size":5000,"source":"sampled","sampling":"whole table","fields":[` +
+				`{"name":"e","null_count":1,"null_pct":33.3,"distinct_count":1,` +
+				`"min":"x","max":"x","top_values":[{"value":"x","count":2}]}]}`},
+			{
+				"profile_table",
+				`{"table": "a", "columns": ["n"], "sample_size": 2}`,
+				`{"note":"The figures, min and max too, are`,
+			},
+		},
+	)
 }
 
 func TestEveryReplyFitsAndPages(t *testing.T) {

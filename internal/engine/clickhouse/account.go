@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -49,7 +50,12 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 
 // Grants leaves the timeout changeable, so that the server itself ends a query
 // whose client has gone.
-func (db *database) Grants(ctx context.Context, user, password string) ([]string, error) {
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
+	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
+	return engine.Grants{Statements: statements}, err
+}
+
+func (db *database) grants(ctx context.Context, user, password string) ([]string, error) {
 	server, err := db.currentProfile(ctx)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ package clickhouse
 import (
 	"cmp"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -22,8 +23,11 @@ var Driver = engine.Driver{
 	Name:      "clickhouse",
 	Schemes:   []string{"clickhouse", "clickhousedb", "clickhouses"},
 	Estimates: true,
-	Language:  engine.SQL{Dialect: syntax},
-	Open:      open,
+	Language: engine.SQL{
+		Dialect: syntax,
+		Chance:  func(share float64) string { return fmt.Sprintf("rand() < %.0f", share*(1<<32)) },
+	},
+	Open: open,
 }
 
 type database struct {

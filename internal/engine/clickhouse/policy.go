@@ -21,10 +21,14 @@ var (
 	selfContained = set(`Log TinyLog StripeLog Memory Null Set SharedSet Join SharedJoin EmbeddedRocksDB GenerateRandom`)
 )
 
-func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
+func (db *database) Protect(
+	ctx context.Context,
+	statement guard.Statement,
+	rules *policy.Rules,
+) (policy.Rewrite, error) {
 	tokens := statement.Tokens
 	if err := screenCommand(tokens, rules); err != nil {
-		return "", err
+		return policy.Rewrite{}, err
 	}
 	// DESCRIBE t and SHOW CREATE t tell no more than the schema tools.
 	computes := func(t sqlscan.Token) bool {
@@ -32,18 +36,19 @@ func (db *database) Protect(ctx context.Context, statement guard.Statement, rule
 	}
 	lists := tokens[0].Is("SHOW", "DESCRIBE", "DESC", "EXISTS") && !slices.ContainsFunc(tokens, computes)
 	if lists && !rules.Hiding() {
-		return statement.Text, nil
+		return policy.Rewrite{Text: statement.Text}, nil
 	}
 	p := &protection{database: db, rules: rules, samples: slices.ContainsFunc(tokens, func(t sqlscan.Token) bool { return t.Is("SAMPLE") })}
 	engine := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers, TablesInCalls: true, StarReplace: true}
 	if lists && tokens[0].Is("DESCRIBE", "DESC") {
-		return statement.Text, checkDescribed(ctx, engine, statement, rules)
+		return policy.Rewrite{Text: statement.Text}, checkDescribed(ctx, engine, statement, rules)
 	}
-	text, err := engine.Protect(ctx, statement, rules)
-	if err != nil || text == statement.Text {
-		return text, err
+	rewrite, err := engine.Protect(ctx, statement, rules)
+	if err != nil || rewrite.Text == statement.Text {
+		return rewrite, err
 	}
-	return withoutPrewhere(withExplicitAliases(text))
+	rewrite.Text, err = withoutPrewhere(withExplicitAliases(rewrite.Text))
+	return rewrite, err
 }
 
 // checkDescribed lets a table be described if it may be read.
@@ -129,7 +134,8 @@ func (p *protection) screen(ctx context.Context, _ string, tokens sqlscan.Tokens
 	for _, c := range calls {
 		looksUp := c.name == "dicthas" || c.name == "dictisin" || c.name == "hascolumnintable" ||
 			strings.HasPrefix(c.name, "dictget") || strings.HasPrefix(c.name, "joinget")
-		if (looksUp || slices.Contains(p.userFunctions, c.name) || !c.indirect && server.tableFunctions[c.name] && !generators[c.name]) &&
+		if (looksUp || slices.Contains(p.userFunctions, c.name) ||
+			!c.indirect && server.tableFunctions[c.name] && !generators[c.name]) &&
 			!p.settings.Vouches("", c.name) {
 			return policy.RefuseFunction(c.name)
 		}

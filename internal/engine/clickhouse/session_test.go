@@ -215,11 +215,11 @@ func TestAccounts(t *testing.T) {
 	}
 	db := enginetest.Open(t, Driver, url)
 	ctx, _ := approved(t, db, "SELECT 1", 1)
-	grants, err := db.Grants(ctx, "the reader", `it's\`)
-	if err != nil || len(grants) == 0 {
+	grants, err := db.Grants(ctx, engine.GrantRequest{User: "the reader", Password: `it's\`})
+	if err != nil || len(grants.Statements) == 0 {
 		t.Fatal(grants, err)
 	}
-	for _, statement := range grants {
+	for _, statement := range grants.Statements {
 		box.exec(t, "SELECT formatQuery("+syntax.Literal(statement)+")")
 	}
 }

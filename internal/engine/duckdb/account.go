@@ -18,7 +18,7 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	return account, err
 }
 
-func (*database) Grants(context.Context, string, string) ([]string, error) {
-	return nil, fault.New(fault.InvalidInput, "DuckDB has no accounts").
+func (*database) Grants(context.Context, engine.GrantRequest) (engine.Grants, error) {
+	return engine.Grants{}, fault.New(fault.InvalidInput, "DuckDB has no accounts").
 		WithHint("Run readgate as a system user who can read the file, but not write it. For MotherDuck, use a read-only token.")
 }

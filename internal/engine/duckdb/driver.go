@@ -3,6 +3,7 @@
 package duckdb
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -19,8 +20,11 @@ var Driver = engine.Driver{
 	Extensions: []string{".duckdb", ".ddb"},
 	Estimates:  true,
 	Omitted:    omitted,
-	Language:   engine.SQL{Dialect: syntax, Spread: spread},
-	Open:       open,
+	Language: engine.SQL{
+		Dialect: syntax, Spread: spread,
+		Chance: func(share float64) string { return fmt.Sprintf("random() < %.9f", share) },
+	},
+	Open: open,
 }
 
 var syntax = &sqlscan.Dialect{

@@ -287,7 +287,8 @@ func TestURLs(t *testing.T) {
 	enginetest.Start(t, Driver, "duckdb:///:memory:?threads=1").WantRows("SELECT current_setting('threads')", "[[1]]")
 	for url, want := range map[string]string{
 		folder + "/absent.duckdb": "the database file does not exist", folder + "/text.duckdb": "the file is not a DuckDB database",
-		"duckdb://host/x.duckdb": "a file's URL has three slashes", "duckdb:///" + path + "?threads=many": "DuckDB does not take the value of threads",
+		"duckdb://host/x.duckdb":              "a file's URL has three slashes",
+		"duckdb:///" + path + "?threads=many": "DuckDB does not take the value of threads",
 	} {
 		enginetest.Start(t, Driver, url).WantError("SELECT 1", "db_error: no connection: "+want)
 	}

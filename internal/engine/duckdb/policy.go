@@ -16,42 +16,46 @@ import (
 
 // Protect splices by tokens, and then checks the outcome against DuckDB's tree,
 // which finds a table wherever friendly SQL lets one stand.
-func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
+func (db *database) Protect(
+	ctx context.Context,
+	statement guard.Statement,
+	rules *policy.Rules,
+) (policy.Rewrite, error) {
 	tokens := statement.Tokens
 	if tokens.At(0).Is("PRAGMA") {
 		if rules.Hiding() || slices.Contains([]string{"storage_info", "metadata_info", "database_size"}, tokens.At(1).Lower()) {
-			return "", policy.RefuseRoute("this PRAGMA")
+			return policy.Rewrite{}, policy.RefuseRoute("this PRAGMA")
 		}
-		return statement.Text, nil
+		return policy.Rewrite{Text: statement.Text}, nil
 	}
 	p := &protector{db: db, rules: rules}
 	parsed, err := db.parse(ctx, innerQuery(statement.Text, tokens))
 	if err != nil {
-		return "", err
+		return policy.Rewrite{}, err
 	}
 	if err := p.screen(ctx, parsed); err != nil {
-		return "", err
+		return policy.Rewrite{}, err
 	}
 	masks, err := p.masks(ctx, parsed.tables)
 	if err != nil {
-		return "", err
+		return policy.Rewrite{}, err
 	}
 	// These show only names and types.
 	if len(masks) == 0 || tokens.At(0).Is("DESCRIBE", "DESC", "SHOW") && nameEnd(tokens, 1) == len(tokens) {
-		return statement.Text, nil
+		return policy.Rewrite{Text: statement.Text}, nil
 	}
 	// An alias keeps a subquery's column from being named after the substitute,
 	// but friendly SQL has places where none can be added.
-	var text string
+	var rewrite policy.Rewrite
 	for _, keepNames := range []bool{true, false} {
-		if text, err = p.splice(ctx, spellOutSources(statement.Text, tokens), keepNames); err != nil {
-			return "", err
+		if rewrite, err = p.splice(ctx, spellOutSources(statement.Text, tokens), keepNames); err != nil {
+			return policy.Rewrite{}, err
 		}
-		if err = p.verify(ctx, text, masks); err == nil {
-			return text, nil
+		if err = p.verify(ctx, rewrite.Text, masks); err == nil {
+			return rewrite, nil
 		}
 	}
-	return "", err
+	return policy.Rewrite{}, err
 }
 
 // protector holds what one call has read of the catalog.
@@ -73,10 +77,10 @@ type entry struct {
 // it counts where another view names the relation without its schema.
 const untraceable = "SELECT 'untraceable'"
 
-func (p *protector) splice(ctx context.Context, sql string, keepNames bool) (string, error) {
+func (p *protector) splice(ctx context.Context, sql string, keepNames bool) (policy.Rewrite, error) {
 	tokens, err := syntax.Scan(sql)
 	if err != nil {
-		return "", err
+		return policy.Rewrite{}, err
 	}
 	// The statement and each view are screened where they are parsed.
 	screened := func(_ context.Context, text string, _ sqlscan.Tokens, _ *policy.Rules) error {
@@ -104,10 +108,10 @@ func plainRead(tables []tableRef) string {
 func (p *protector) masks(ctx context.Context, tables []tableRef) (map[string][]string, error) {
 	plain := plainRead(tables)
 	spliced, err := p.splice(ctx, plain, false)
-	if err != nil || spliced == plain {
+	if err != nil || spliced.Text == plain {
 		return nil, err
 	}
-	parsed, err := p.db.parse(ctx, spliced)
+	parsed, err := p.db.parse(ctx, spliced.Text)
 	if err != nil {
 		return nil, err
 	}

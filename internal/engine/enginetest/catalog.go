@@ -167,13 +167,13 @@ func testGrants(t *testing.T, h Harness) {
 	}
 	admin := h.start(t)
 	user, password := UniqueName(), "Pw_1@b#c/d%e"
-	var grants []string
+	var grants engine.Grants
 	admin.do(func(ctx context.Context, session *gate.Session) (err error) {
 		grants, err = session.Grants(ctx, user, password)
 		return err
 	})
 	t.Cleanup(func() { h.DropAccount(t, user) })
-	for _, statement := range grants {
+	for _, statement := range grants.Statements {
 		h.Exec(t, statement)
 	}
 	reader := Start(t, h.Driver, h.LoginAs(user, password))

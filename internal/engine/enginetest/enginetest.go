@@ -106,6 +106,9 @@ func Run(t *testing.T, h Harness) {
 		{"Grants", testGrants},
 		{"Masking", testMasking},
 		{"Hiding", testHiding},
+		{"Warnings", testWarnings},
+		{"ListParameters", testListParameters},
+		{"ProfileIsSpread", testProfileIsSpread},
 		{"NonInterference", testNonInterference},
 		{"PolicyKeepsHonestResults", testPolicyKeepsHonestResults},
 	} {

@@ -30,6 +30,7 @@ type Server struct {
 
 	t        testing.TB
 	commands bool
+	driver   engine.Driver
 	in       io.Writer
 	mu       sync.Mutex
 	lastID   int
@@ -67,7 +68,13 @@ func StartWith(t testing.TB, drivers []engine.Driver, url string, adjust ...func
 	requests, in := io.Pipe()
 	out, replies := io.Pipe()
 	s := &Server{
-		Gate: g, Config: cfg, t: t, commands: takesCommands(driver), in: in, waiting: map[int]chan json.RawMessage{},
+		Gate:     g,
+		Config:   cfg,
+		t:        t,
+		driver:   driver,
+		commands: takesCommands(driver),
+		in:       in,
+		waiting:  map[int]chan json.RawMessage{},
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -151,6 +158,7 @@ type Reply struct {
 	Error     string
 	Hint      string
 	Note      string
+	Warnings  []string
 	Columns   []string
 	Types     []string
 	Rows      json.RawMessage

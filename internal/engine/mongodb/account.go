@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -61,6 +62,11 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 
 // Grants names the database in the role, so the command may run in any other,
 // which is then the account's authSource.
-func (db *database) Grants(_ context.Context, user, password string) ([]string, error) {
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
+	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
+	return engine.Grants{Statements: statements}, err
+}
+
+func (db *database) grants(_ context.Context, user, password string) ([]string, error) {
 	return []string{relaxed(doc("createUser", user, "pwd", password, "roles", bson.A{doc("role", "read", "db", db.name)}))}, nil
 }

@@ -7,9 +7,12 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
+	"readgate/internal/outline"
+	"readgate/internal/sqlscan"
 	"readgate/internal/value"
 )
 
@@ -40,6 +43,14 @@ func (language) Script(comment string, statements []string) string {
 	return "// " + comment + "\n// The new account's URL takes no authSource.\n" +
 		"db.runCommand(" + strings.Join(statements, ")\ndb.runCommand(") + ")\n"
 }
+
+func (language) Lookup(engine.Lookup) engine.Input { return engine.Input{} }
+
+func (language) Outline(*sqlscan.Dialect, engine.Input) outline.Outline { return outline.Outline{} }
+
+func (language) Mismatch(catalog.Column, outline.Use) string { return "" }
+
+func (language) Idiom(_, _ string) string { return "" }
 
 func (language) Traits() engine.Traits {
 	return engine.Traits{Refusal: fault.MongoGuard, RowsUnit: "docs", LateColumns: true, PlanInOneCell: true}

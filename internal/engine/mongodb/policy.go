@@ -27,28 +27,36 @@ type protector struct {
 	cleared map[string]bool    // the views that were found harmless
 	flat    map[[2]string]bool // by collection and path
 	touched bool               // a collection with masked paths is read, if only by a view
+	sources []policy.Masked    // those collections
 	masked  bool               // a mask was put in
 }
 
-func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
+func (db *database) Protect(
+	ctx context.Context,
+	statement guard.Statement,
+	rules *policy.Rules,
+) (policy.Rewrite, error) {
 	c, err := readCommand(statement.Text)
 	if err != nil {
-		return "", err
+		return policy.Rewrite{}, err
 	}
 	p := &protector{ctx: ctx, db: db, rules: rules, cleared: map[string]bool{}, flat: map[[2]string]bool{}}
 	if p.views, err = db.views(ctx); isComplaint(err) {
-		return "", policy.Refuse("the views of the database cannot be checked", "The operator must give the account the listCollections privilege.")
+		return policy.Rewrite{}, policy.Refuse(
+			"the views of the database cannot be checked",
+			"The operator must give the account the listCollections privilege.",
+		)
 	} else if err != nil {
-		return "", err
+		return policy.Rewrite{}, err
 	}
 	if c, err = p.command(c); err == nil && p.touched {
 		err = checkMetadata(c.request(0))
 	}
 	if err != nil || !p.masked {
-		return statement.Text, err
+		return policy.Rewrite{Text: statement.Text, Masked: p.sources}, err
 	}
 	text, err := bson.MarshalExtJSON(c.request(0), true, false)
-	return string(text), err
+	return policy.Rewrite{Text: string(text), Masked: p.sources}, err
 }
 
 // source returns the mask of a collection, if it has one.
@@ -58,6 +66,7 @@ func (p *protector) source(name string) (source, bool) {
 		return source{}, false
 	}
 	p.touched = true
+	p.sources = append(p.sources, policy.Masked{Name: policy.Name{Schema: p.db.name, Table: name}, Paths: patterns})
 	return source{newMask(patterns), func(path string) bool { return p.isFlat(name, path) }}, true
 }
 

@@ -16,7 +16,8 @@ import (
 func protect(t *testing.T, url, text string, masks ...string) string {
 	t.Helper()
 	rules, _ := policy.New(masks, nil)
-	protected, err := enginetest.Open(t, Driver, url).Protect(t.Context(), guard.Statement{Text: text}, rules)
+	rewrite, err := enginetest.Open(t, Driver, url).Protect(t.Context(), guard.Statement{Text: text}, rules)
+	protected := rewrite.Text
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}

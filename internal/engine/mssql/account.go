@@ -1,6 +1,7 @@
 package mssql
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/microsoft/go-mssqldb/msdsn"
@@ -45,7 +46,12 @@ func (db *database) warnOfWrites(ctx context.Context, c *connection) {
 
 // Grants gives VIEW DEFINITION for DDL and the policy, and SHOWPLAN for plans
 // and the cost guard.
-func (db *database) Grants(ctx context.Context, user, password string) ([]string, error) {
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
+	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
+	return engine.Grants{Statements: statements}, err
+}
+
+func (db *database) grants(ctx context.Context, user, password string) ([]string, error) {
 	current, err := onlyRow(query[struct {
 		Name  string
 		Azure bool

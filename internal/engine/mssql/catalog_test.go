@@ -63,9 +63,13 @@ func TestSingleQueries(t *testing.T) {
 		{`[{"name":"shop"}]`, func(db *database) (any, error) { return db.Databases(ctx) }, `["shop"]`},
 		{`[{"version":"0A"}]`, func(db *database) (any, error) { return db.CatalogVersion(ctx) }, `"0A"`},
 		{`[{"name":"dbo.twice"}]`, func(db *database) (any, error) { return db.Functions(ctx) }, `"year","dbo.twice"]`},
-		{`[{"name":"shop"}]`, func(db *database) (any, error) { return db.Grants(ctx, "r]o", "it's") },
+		{`[{"name":"shop"}]`, func(db *database) (any, error) {
+			return db.Grants(ctx, engine.GrantRequest{User: "r]o", Password: "it's"})
+		},
 			`["CREATE LOGIN [r]]o] WITH PASSWORD = N'it''s'","USE [shop]","CREATE USER [r]]o] FOR LOGIN [r]]o]","GRANT SELECT, VIEW DEFINITION, SHOWPLAN TO [r]]o]"]`},
-		{`[{"name":"shop","azure":true}]`, func(db *database) (any, error) { return db.Grants(ctx, "ro", "x") }, `["CREATE USER [ro] WITH PASSWORD = N'x'","GRANT`},
+		{`[{"name":"shop","azure":true}]`, func(db *database) (any, error) {
+			return db.Grants(ctx, engine.GrantRequest{User: "ro", Password: "x"})
+		}, `["CREATE USER [ro] WITH PASSWORD = N'x'","GRANT`},
 	} {
 		r, db := answering(t, c.answer)
 		got, err := c.call(db)
@@ -171,7 +175,7 @@ EXEC sys.sp_addextendedproperty N'MS_Description', N'It''s', N'SCHEMA', N'dbo', 
 
 func TestSample(t *testing.T) {
 	for want, sample := range map[string]engine.Sample{
-		"SELECT TOP (5) * FROM [dbo].[orders] TABLESAMPLE (2.500000 PERCENT)": {Percent: 2.5},
+		"SELECT TOP (5) * FROM [dbo].[orders] TABLESAMPLE (2.500000 PERCENT)": {Share: 2.5 / 100.0, Blocks: true},
 		"SELECT TOP (5) * FROM (SELECT TOP (9) * FROM [dbo].[orders] ORDER BY [id] DESC) recent " +
 			"ORDER BY CASE WHEN [at] IS NULL THEN 1 ELSE 0 END, [at] DESC": {OrderBy: "at", Window: 9, WindowBy: "id"},
 	} {

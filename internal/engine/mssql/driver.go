@@ -30,6 +30,9 @@ var Driver = engine.Driver{
 		Dialect: syntax,
 		First:   func(list, rest string, n int) string { return fmt.Sprintf("SELECT TOP (%d) %s %s", n, list, rest) },
 		Spread:  func(percent float64) string { return fmt.Sprintf("TABLESAMPLE (%f PERCENT)", max(percent, 1e-6)) },
+		Chance: func(share float64) string {
+			return fmt.Sprintf("(CHECKSUM(NEWID()) & 1073741823) < %.0f", share*(1<<30))
+		},
 	},
 	Open: func(settings engine.Settings) (engine.DB, error) { return open(settings, newConnector) },
 }

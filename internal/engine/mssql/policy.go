@@ -29,21 +29,33 @@ var (
 )
 
 // Protect applies default_schema first, so that it sees the tables that Run reads.
-func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
+func (db *database) Protect(
+	ctx context.Context,
+	statement guard.Statement,
+	rules *policy.Rules,
+) (policy.Rewrite, error) {
 	shape, err := parse(statement.Tokens)
 	if err != nil {
-		return "", err
+		return policy.Rewrite{}, err
 	}
 	qualified := statement
 	qualified.Text = sqlscan.Apply(statement.Text, db.qualify(statement.Tokens, shape))
 	if qualified.Tokens, err = syntax.Scan(qualified.Text); err != nil {
-		return "", err
+		return policy.Rewrite{}, err
 	}
-	text, err := policy.SQL{Relations: db.relations, Screen: db.screen, Modifiers: modifiers}.Protect(ctx, qualified, rules)
-	if text == qualified.Text {
-		return statement.Text, err
+	rewrite, err := policy.SQL{
+		Relations: db.relations,
+		Screen:    db.screen,
+		Modifiers: modifiers,
+	}.Protect(
+		ctx,
+		qualified,
+		rules,
+	)
+	if rewrite.Text == qualified.Text {
+		return policy.Rewrite{Text: statement.Text}, err
 	}
-	return text, err
+	return rewrite, err
 }
 
 // modifiers takes FOR SYSTEM_TIME, TABLESAMPLE and table hints.

@@ -65,7 +65,8 @@ func protect(t *testing.T, settings engine.Settings, mask, hide []string, sql st
 	if err != nil {
 		t.Fatalf("%s: %v", sql, err)
 	}
-	text, err := db.Protect(deadline(t), read.Statement(), rules)
+	rewrite, err := db.Protect(deadline(t), read.Statement(), rules)
+	text := rewrite.Text
 	if err == nil && offline(text) != nil {
 		t.Errorf("%s became %s", sql, text)
 	}

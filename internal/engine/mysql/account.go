@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -87,7 +88,12 @@ var readingPrivileges = sqlscan.Words(`USAGE SELECT SHOW_VIEW SHOW_DATABASES SHO
 	BINLOG_MONITOR SLAVE_MONITOR REPLICA_MONITOR`)
 
 // Grants covers the URL's database, or every database if the URL names none.
-func (db *database) Grants(ctx context.Context, user, password string) ([]string, error) {
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
+	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
+	return engine.Grants{Statements: statements}, err
+}
+
+func (db *database) grants(ctx context.Context, user, password string) ([]string, error) {
 	server, err := db.facts(ctx)
 	if err != nil {
 		return nil, err

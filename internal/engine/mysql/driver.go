@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"regexp"
 	"strings"
@@ -22,8 +23,11 @@ var Driver = engine.Driver{
 	Name:      "mysql",
 	Schemes:   []string{"mysql", "mariadb"},
 	Estimates: true,
-	Language:  engine.SQL{Dialect: plainSyntax, Redactor: redact},
-	Open:      open,
+	Language: engine.SQL{
+		Dialect: plainSyntax, Redactor: redact,
+		Chance: func(share float64) string { return fmt.Sprintf("RAND() < %.9f", share) },
+	},
+	Open: open,
 }
 
 type database struct {

@@ -40,22 +40,30 @@ type sortedBy struct {
 	indexes []string
 }
 
-func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
+func (db *database) Protect(
+	ctx context.Context,
+	statement guard.Statement,
+	rules *policy.Rules,
+) (policy.Rewrite, error) {
 	p := &protection{database: db, rules: rules}
 	protector := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers, NamesByText: true}
 	if tokens := statement.Tokens; tokens[0].Is("SHOW") || described(tokens) != nil {
-		return statement.Text, p.checkListing(ctx, protector, statement)
+		return policy.Rewrite{Text: statement.Text}, p.checkListing(ctx, protector, statement)
 	}
-	text, err := protector.Protect(ctx, statement, rules)
+	rewrite, err := protector.Protect(ctx, statement, rules)
+	text := rewrite.Text
 	if err != nil || text == statement.Text {
-		return text, err
+		return rewrite, err
 	}
 	if len(p.sorted) > 0 && strings.Contains(text, "/*+") { // it would override IGNORE INDEX
-		return "", policy.Refuse("an optimizer hint cannot be used on a table that has an index on a masked column",
-			"Remove the hint.")
+		return rewrite, policy.Refuse(
+			"an optimizer hint cannot be used on a table that has an index on a masked column",
+			"Remove the hint.",
+		)
 	}
 	tokens, err := statement.Syntax.Scan(text)
-	return sqlscan.Apply(text, append(wrapDocuments(tokens), p.ignoreSorted(tokens)...)), err
+	rewrite.Text = sqlscan.Apply(text, append(wrapDocuments(tokens), p.ignoreSorted(tokens)...))
+	return rewrite, err
 }
 
 // wrapDocuments puts COALESCE round a bare column that JSON_TABLE reads, since

@@ -50,7 +50,12 @@ func (c *connection) account(ctx context.Context) (engine.Account, error) {
 }
 
 // Grants gives READ, which unlike SELECT cannot lock rows.
-func (db *database) Grants(ctx context.Context, user, password string) ([]string, error) {
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
+	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
+	return engine.Grants{Statements: statements}, err
+}
+
+func (db *database) grants(ctx context.Context, user, password string) ([]string, error) {
 	if strings.Contains(user+password, `"`) {
 		return nil, fault.New(fault.InvalidInput, "Oracle takes no double quote in a name or a password").WithHint("Choose another.")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
 )
 
@@ -176,8 +177,15 @@ func TestSearchSampleAndGrants(t *testing.T) {
 	s.Call("sample_table", args{"table": "orders", "n": 2})
 	r.want(t, begin, readOnly, `SELECT * FROM (SELECT * FROM "APP"."ORDERS" ORDER BY "ID" DESC) WHERE ROWNUM <= 3`, "close cursor", "rollback")
 
-	grants, err := enginetest.Open(t, r.driver(), recordedURL).Grants(t.Context(), "reader", "p@ss")
-	if !slices.Equal(grants, []string{
+	grants, err := enginetest.Open(
+		t,
+		r.driver(),
+		recordedURL,
+	).Grants(
+		t.Context(),
+		engine.GrantRequest{User: "reader", Password: "p@ss"},
+	)
+	if !slices.Equal(grants.Statements, []string{
 		`CREATE USER "READER" IDENTIFIED BY "p@ss"`, `GRANT CREATE SESSION TO "READER"`,
 		`GRANT READ ON "APP"."ORDERS" TO "READER"`, `GRANT READ ON "APP"."PAID" TO "READER"`,
 	}) || err != nil {

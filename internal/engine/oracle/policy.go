@@ -36,13 +36,18 @@ type protection struct {
 	rules     *policy.Rules
 }
 
-func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
+func (db *database) Protect(
+	ctx context.Context,
+	statement guard.Statement,
+	rules *policy.Rules,
+) (policy.Rewrite, error) {
 	p := protection{db, statement, rules}
-	text, err := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers}.Protect(ctx, statement, rules)
-	if err == nil && text != statement.Text && indexHint.MatchString(statement.Text) {
-		return "", policy.Refuse("an index hint could order the rows by a masked column", "Remove the hint.")
+	protector := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers}
+	rewrite, err := protector.Protect(ctx, statement, rules)
+	if err == nil && rewrite.Text != statement.Text && indexHint.MatchString(statement.Text) {
+		return rewrite, policy.Refuse("an index hint could order the rows by a masked column", "Remove the hint.")
 	}
-	return text, err
+	return rewrite, err
 }
 
 // modifiers takes SAMPLE [BLOCK] (n) [SEED (n)]. A partition's rows would tell of

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -28,7 +29,12 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	return account, err
 }
 
-func (db *database) Grants(ctx context.Context, user, password string) ([]string, error) {
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
+	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
+	return engine.Grants{Statements: statements}, err
+}
+
+func (db *database) grants(ctx context.Context, user, password string) ([]string, error) {
 	grants, err := query[string](ctx, db, grantsSQL, user)
 	role := syntax.Quote(user)
 	return append([]string{

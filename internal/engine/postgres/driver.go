@@ -22,16 +22,20 @@ var Driver = engine.Driver{
 	Name:      "postgres",
 	Schemes:   []string{"postgres", "postgresql", "cockroachdb"},
 	Estimates: true,
-	Language: engine.SQL{Dialect: syntax, Spread: func(percent float64) string {
-		return fmt.Sprintf("TABLESAMPLE SYSTEM (%f)", max(percent, 1e-6))
-	}},
+	Language: engine.SQL{
+		Dialect: syntax, Spread: func(percent float64) string {
+			return fmt.Sprintf("TABLESAMPLE SYSTEM (%f)", max(percent, 1e-6))
+		},
+		Chance: func(share float64) string { return fmt.Sprintf("pg_catalog.random() < %.9f", share) },
+	},
 	Open: open,
 }
 
 // syntax holds with standard_conforming_strings on, which each call sets.
 var syntax = &sqlscan.Dialect{
 	NestedComments: true, CREndsComment: true, EscapeStrings: true, DollarQuotes: true, WordPart: "$", ReusesPlaceholders: true,
-	Placeholder: func(n int, _ sqlscan.Arg) string { return "$" + strconv.Itoa(n) },
+	EmptyListAsArray: true,
+	Placeholder:      func(n int, _ sqlscan.Arg) string { return "$" + strconv.Itoa(n) },
 }
 
 type database struct {

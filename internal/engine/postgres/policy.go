@@ -32,8 +32,22 @@ var (
 	naming    = []string{"pg_get_*def", "pg_get_expr", "pg_get_serial_sequence", "pg_get_object_address", "pg_get_publication_tables", "pg_*_object*", "pg_*_size", "pg_partition_*", "pg_relation_file*", "pg_filenode_relation", "pg_input_*", "pg_basetype", "*_description", "format_type", "reg*in", "reg*out", "to_reg*", "regclass", "regtype", "regnamespace", "has_*_privilege", "row_security_active"}
 )
 
-func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
-	return policy.SQL{Relations: db.relations, Screen: db.screen, Modifiers: modifiers, GroupsByKey: true, QualifiedViews: true}.Protect(ctx, statement, rules)
+func (db *database) Protect(
+	ctx context.Context,
+	statement guard.Statement,
+	rules *policy.Rules,
+) (policy.Rewrite, error) {
+	return policy.SQL{
+		Relations:      db.relations,
+		Screen:         db.screen,
+		Modifiers:      modifiers,
+		GroupsByKey:    true,
+		QualifiedViews: true,
+	}.Protect(
+		ctx,
+		statement,
+		rules,
+	)
 }
 
 // modifiers takes TABLESAMPLE method (…) [REPEATABLE (…)].

@@ -14,7 +14,7 @@ func (db *database) Account(context.Context) (engine.Account, error) {
 	return engine.Account{Version: strings.Join(version, ""), Embedded: true, CanWrite: db.config.Writable()}, err
 }
 
-func (*database) Grants(context.Context, string, string) ([]string, error) {
-	return nil, fault.New(fault.InvalidInput, "SQLite has no accounts").
+func (*database) Grants(context.Context, engine.GrantRequest) (engine.Grants, error) {
+	return engine.Grants{}, fault.New(fault.InvalidInput, "SQLite has no accounts").
 		WithHint("Run readgate as a system user who can read the file, but not write it.")
 }

@@ -3,6 +3,7 @@ package sqlite
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -16,8 +17,11 @@ var Driver = engine.Driver{
 	Name:       "sqlite",
 	Schemes:    []string{"sqlite", "sqlite3"},
 	Extensions: []string{".db", ".sqlite", ".sqlite3"},
-	Language:   engine.SQL{Dialect: syntax, Display: standard},
-	Open:       open,
+	Language: engine.SQL{
+		Dialect: syntax, Display: standard,
+		Chance: func(share float64) string { return fmt.Sprintf("(random() & 1073741823) < %.0f", share*(1<<30)) },
+	},
+	Open: open,
 }
 
 func init() {

@@ -10,12 +10,16 @@ import (
 	"readgate/internal/sqlscan"
 )
 
-func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
+func (db *database) Protect(
+	ctx context.Context,
+	statement guard.Statement,
+	rules *policy.Rules,
+) (policy.Rewrite, error) {
 	if statement.Tokens.At(0).Is("PRAGMA") || statement.Tokens.Match(0, "EXPLAIN", "PRAGMA") {
 		if rules.Hiding() || slices.ContainsFunc(statement.Tokens, func(t sqlscan.Token) bool { return readsRows(t.Lower()) }) {
-			return "", policy.RefuseRoute("this PRAGMA")
+			return policy.Rewrite{}, policy.RefuseRoute("this PRAGMA")
 		}
-		return statement.Text, nil
+		return policy.Rewrite{Text: statement.Text}, nil
 	}
 	return policy.SQL{Relations: db.relations, Screen: screen, Modifiers: modifiers, NamesByText: true}.Protect(ctx, statement, rules)
 }

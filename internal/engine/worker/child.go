@@ -111,7 +111,7 @@ func (c *child) dispatch(ctx context.Context, r request) (any, error) {
 	case "Account":
 		return c.Account(ctx)
 	case "Grants":
-		return c.Grants(ctx, "", "")
+		return c.Grants(ctx, engine.GrantRequest{})
 	default:
 		return c.dispatchStatement(ctx, r)
 	}
@@ -134,8 +134,8 @@ func (c *child) dispatchStatement(ctx context.Context, r request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		text, err := c.Protect(ctx, read.Statement(), rules)
-		return []byte(text), err // JSON carries bytes unaltered, even if they are not UTF-8
+		rewrite, err := c.Protect(ctx, read.Statement(), rules)
+		return protected{[]byte(rewrite.Text), rewrite.Masked}, err
 	case r.Method == "Estimate":
 		return c.Estimate(ctx, read)
 	case r.Method == "Explain":
@@ -149,6 +149,13 @@ func (c *child) dispatchStatement(ctx context.Context, r request) (any, error) {
 type alreadyPassed struct{ engine.DB }
 
 func (alreadyPassed) Judge(context.Context, guard.Statement) error { return nil }
+
+// protected is a rewrite with its text as bytes, which JSON carries unaltered even
+// if they are not UTF-8.
+type protected struct {
+	Text   []byte
+	Masked []policy.Masked
+}
 
 func every(ctx context.Context, interval time.Duration, do func()) {
 	for range time.Tick(interval) {

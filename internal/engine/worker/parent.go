@@ -66,7 +66,11 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 	return err
 }
 
-func (db *database) Protect(ctx context.Context, statement guard.Statement, rules *policy.Rules) (string, error) {
+func (db *database) Protect(
+	ctx context.Context,
+	statement guard.Statement,
+	rules *policy.Rules,
+) (policy.Rewrite, error) {
 	r := requestFor("Protect", statement, 0, nil)
 	for pattern, alone := range rules.Each {
 		if alone.Masking() {
@@ -75,8 +79,8 @@ func (db *database) Protect(ctx context.Context, statement guard.Statement, rule
 			r.Hide = append(r.Hide, pattern)
 		}
 	}
-	text, err := ask[[]byte](ctx, db, r)
-	return string(text), err
+	answer, err := ask[protected](ctx, db, r)
+	return policy.Rewrite{Text: string(answer.Text), Masked: answer.Masked}, err
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
@@ -120,6 +124,6 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 }
 
 // Grants passes on neither user nor password: an embedded engine has no accounts.
-func (db *database) Grants(ctx context.Context, _, _ string) ([]string, error) {
-	return ask[[]string](ctx, db, request{Method: "Grants"})
+func (db *database) Grants(ctx context.Context, _ engine.GrantRequest) (engine.Grants, error) {
+	return ask[engine.Grants](ctx, db, request{Method: "Grants"})
 }

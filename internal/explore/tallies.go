@@ -1,0 +1,160 @@
+package explore
+
+import (
+	"cmp"
+	"hash/maphash"
+	"maps"
+	"math"
+	"math/big"
+	"slices"
+	"strings"
+
+	"readgate/internal/catalog"
+	"readgate/internal/engine"
+	"readgate/internal/value"
+)
+
+// tallies is the sink of a profile.
+type tallies struct {
+	language engine.Language
+	wanted   []string // paths; all if empty
+	columns  []engine.Column
+	byName   map[string]*tally
+	rows     int
+}
+
+func (t *tallies) Columns(columns []engine.Column) { t.columns = columns }
+
+func (t *tallies) Row(row []value.Value) error {
+	t.rows++
+	for i, cell := range row {
+		t.language.Fields(t.columns[i].Name, cell, t.add)
+	}
+	return nil
+}
+
+// maxPaths bounds a profile of rows whose keys are data, such as maps from ids.
+const maxPaths = 500
+
+func (t *tallies) add(field engine.Field) {
+	unwanted := len(t.wanted) > 0 && !slices.Contains(t.wanted, field.Path)
+	if unwanted || t.byName[field.Path] == nil && len(t.byName) == maxPaths {
+		return
+	}
+	t.of(field.Path).add(field.Value, field.Key)
+	t.of(field.Path).types[field.Type]++
+}
+
+// paths sums up the columns of a table that does not declare them.
+func (t *tallies) paths(table *catalog.Table) ([]FieldProfile, error) {
+	names := t.wanted
+	if len(names) == 0 {
+		names = slices.Sorted(maps.Keys(t.byName))
+	}
+	fields := []FieldProfile{}
+	for _, name := range names {
+		counted := t.byName[name]
+		if counted == nil {
+			return nil, unknownColumn(name, table.Columns)
+		}
+		field := FieldProfile{Name: name, Figures: counted.figures(t.rows)}
+		field.Types, field.TypeDrift = map[string]float64{}, new(len(counted.types) > 1)
+		field.Masked = slices.ContainsFunc(
+			table.Columns,
+			func(c catalog.Column) bool { return c.Name == name && c.Masked },
+		)
+		for kind, count := range counted.types {
+			field.Types[kind] = percent(count, t.rows)
+		}
+		if field.Masked {
+			field = FieldProfile{Name: name, Masked: true}
+		}
+		fields = append(fields, field)
+	}
+	return fields, nil
+}
+
+func (t *tallies) of(name string) *tally {
+	if t.byName[name] == nil {
+		t.byName[name] = &tally{seen: map[uint64]*Frequency{}, types: map[string]int{}}
+	}
+	return t.byName[name]
+}
+
+// tally holds a hash of each distinct value, and only a few values themselves.
+type tally struct {
+	present   int
+	seen      map[uint64]*Frequency // nil beyond the first few
+	types     map[string]int
+	low, high extreme
+	unordered bool
+}
+
+// extreme is a value, and the form by which it is compared.
+type extreme struct{ shown, key value.Value }
+
+var seed = maphash.MakeSeed()
+
+func (t *tally) add(cell, key value.Value) {
+	if cell.Kind() == value.KindNull {
+		return
+	}
+	t.present++
+	hash := maphash.Comparable(seed, cell)
+	if frequency, known := t.seen[hash]; known {
+		if frequency != nil {
+			frequency.Count++
+		}
+		return
+	}
+	t.seen[hash] = nil
+	if len(t.seen) <= fewValues {
+		t.seen[hash] = &Frequency{cell.Cut(maxShownValue), 1}
+	}
+	first := len(t.seen) == 1
+	t.unordered = t.unordered || !key.IsNumeric() && key.Kind() != value.KindText ||
+		!first && key.IsNumeric() != t.low.key.IsNumeric()
+	if t.unordered {
+		return
+	}
+	if first || compare(key, t.low.key) < 0 {
+		t.low = extreme{cell, key}
+	}
+	if first || compare(key, t.high.key) > 0 {
+		t.high = extreme{cell, key}
+	}
+}
+
+// compare orders numbers exactly, with NaN above the rest, and text by code point.
+func compare(a, b value.Value) int {
+	if !a.IsNumeric() {
+		return strings.Compare(a.String(), b.String())
+	}
+	rank := map[string]int{"-Infinity": -1, "Infinity": 1, "NaN": 2}
+	x, finite := new(big.Rat).SetString(a.String())
+	y, alsoFinite := new(big.Rat).SetString(b.String())
+	if !finite || !alsoFinite {
+		return rank[a.String()] - rank[b.String()]
+	}
+	return x.Cmp(y)
+}
+
+func percent(part, whole int) float64 {
+	return math.Round(1000*float64(part)/float64(max(whole, 1))) / 10
+}
+
+func (t *tally) figures(rows int) *Figures {
+	field := &Figures{NullCount: rows - t.present, NullPct: percent(rows-t.present, rows), Distinct: len(t.seen)}
+	if t.present > 0 && !t.unordered {
+		field.Min, field.Max = new(t.low.shown.Cut(maxShownValue)), new(t.high.shown.Cut(maxShownValue))
+	}
+	if len(t.seen) <= fewValues {
+		for frequency := range maps.Values(t.seen) {
+			field.Commonest = append(field.Commonest, *frequency)
+		}
+		slices.SortFunc(field.Commonest, func(a, b Frequency) int {
+			return cmp.Or(b.Count-a.Count, strings.Compare(a.Value.String(), b.Value.String()))
+		})
+	}
+	return field
+}
