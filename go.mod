@@ -2,6 +2,13 @@ module readgate
 
 go 1.26.0
 
+// Databases' own clients accept both: MySQL 5.7 may offer only RSA key exchange,
+// and the certificate that SQL Server makes for itself may have a negative serial.
+godebug (
+	tlsrsakex=1
+	x509negativeserial=1
+)
+
 require (
 	github.com/ClickHouse/ch-go v0.75.0
 	github.com/ClickHouse/clickhouse-go/v2 v2.51.0

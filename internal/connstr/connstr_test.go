@@ -47,6 +47,9 @@ var formats = [][2]string{
 	{"Driver={MariaDB ODBC 3.1 Driver};Server=h;FORCETLS=1", "mysql://h/?ssl-mode=required"},
 	{"Host=h;Search Path=app", "postgres://h/?search_path=app"},
 	{"host=prod.db dbname=shop user=ro", "postgres://ro@prod.db/shop"},
+	{"Server=h;Column Encryption Setting=Disabled", "mssql://h/"},
+	{"Server=h;Authentication=Sql Password", "mssql://h/?authentication=Sql%20Password"},
+	{"jdbc:mysql://h/shop?sslMode=REQUIRED&verifyServerCertificate=true", "mysql://h/shop?ssl-mode=verify_ca"},
 	{"ENCRYPT=yes;SERVER=h", "mssql://h/?encrypt=yes"},
 	{"jdbc:sqlite:data/x.db", "sqlite:///data/x.db"},
 	{"Data Source=data/x.db;Version=3;", ":///data/x.db"},
@@ -71,6 +74,7 @@ func TestErrorsQuoteNothing(t *testing.T) {
 	for _, text := range []string{
 		"s3cret", "ro:s3cret@h", "postgres://ro:s3cret@h:port/db", "postgres://ro:s3cret", "Password=s3cret", "jdbc:oracle:thin:s3cret@x@",
 		"mysql -h 127.0.0.1 -ps3cret", "jdbc:mysql://h/db?trustCertificateKeyStorePassword=s3cret",
+		"Server=h;Column Encryption Setting=Enabled;Pwd=s3cret",
 		"Server=h;s3cret", "Server=h;Integrated Security=SSPI;Pwd=s3cret", strings.Repeat("s3cret", 9000),
 	} {
 		if u, err := Parse(text, ""); err == nil || strings.Contains(err.Error(), "s3cret") {

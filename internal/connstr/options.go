@@ -34,13 +34,16 @@ var (
 func (p pairs) copyOptions(u *URL) error {
 	scheme := cmp.Or(map[string]string{"postgresql": postgres, "mariadb": mysql}[u.Scheme], u.Scheme)
 	if scheme == mssql {
-		for _, key := range []string{"encrypt", "trustservercertificate"} {
+		for _, key := range []string{"encrypt", "trustservercertificate", "authentication"} {
 			if value := p.take(key); value != "" {
 				u.Options.Set(key, value)
 			}
 		}
 	}
 	p.take("trustservercertificate") // it only loosens
+	if strings.EqualFold(p.take("columnencryptionsetting"), "enabled") {
+		return errors.New("columns cannot be decrypted; remove Column Encryption Setting to read them as bytes")
+	}
 	p.copyTLSMode(*u, scheme)
 	for key, value := range p {
 		switch {
@@ -66,7 +69,8 @@ func (p pairs) copyTLSMode(u URL, scheme string) {
 	}
 	wanted, verified := anyTrue("ssl", "tls", "usessl", "requiressl", "forcetls", "secure", "encrypt"), anyTrue("sslverify", "verifyservercertificate")
 	mode := strings.ToLower(p.take("sslmode"))
-	if mode = cmp.Or(modeSpellings[mode], mode); mode == "" && verified {
+	mode = cmp.Or(modeSpellings[mode], mode)
+	if verified && !strings.HasPrefix(mode, "verify") {
 		mode = "verify-ca"
 	}
 	switch option := tlsSwitch[scheme]; {

@@ -137,7 +137,10 @@ func parseGoMySQL(text string) (URL, error) {
 	}
 	// These tune Go's driver for the application that the string came from.
 	for _, key := range []string{"parseTime", "loc", "multiStatements", "interpolateParams"} {
-		delete(u.Options, key)
+		if u.Options.Has(key) {
+			u.Dropped = append(u.Dropped, key)
+			u.Options.Del(key)
+		}
 	}
 	return u, nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"net"
 	"os"
 	"strings"
 )
@@ -36,7 +37,31 @@ func (t TLS) Config() (*tls.Config, error) {
 			return verifyChain(state.PeerCertificates, config.RootCAs)
 		}
 	}
-	return config, LoadCertificates(config, t.CA, t.Certificate, t.Key)
+	err := LoadCertificates(config, t.CA, t.Certificate, t.Key)
+	AcceptCommonName(config)
+	return config, err
+}
+
+// AcceptCommonName lets a certificate without any subjectAltName name its host in
+// the Common Name, as databases' own clients do. It changes only settings that
+// verify a ServerName against authorities that the operator has named.
+func AcceptCommonName(config *tls.Config) {
+	if config == nil || config.InsecureSkipVerify || config.RootCAs == nil || config.ServerName == "" {
+		return
+	}
+	config.InsecureSkipVerify = true // VerifyConnection does all that this skips
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if err := verifyChain(state.PeerCertificates, config.RootCAs); err != nil {
+			return err
+		}
+		// The state has the host that a driver was redirected to, but never an address.
+		host, leaf := cmp.Or(state.ServerName, config.ServerName), *state.PeerCertificates[0]
+		if len(leaf.DNSNames)+len(leaf.IPAddresses) == 0 {
+			leaf.DNSNames = []string{leaf.Subject.CommonName}
+			leaf.IPAddresses = []net.IP{net.ParseIP(leaf.Subject.CommonName)}
+		}
+		return leaf.VerifyHostname(host)
+	}
 }
 
 // LoadCertificates adds the files of a [TLS] to settings that a driver has made.
@@ -74,7 +99,8 @@ const untrusted = "the server's TLS certificate is not trusted"
 // words, because several drivers pass on only the text of its errors.
 var tlsFailures = []struct{ words, reason, hint string }{
 	{"legacy Common Name", untrusted + ": it names its host only in the Common Name",
-		"Reissue it with a subjectAltName, or verify only its CA."},
+		"Name its CA in the URL, or reissue it with a subjectAltName."},
+	{"insecure algorithm", untrusted + ": it is signed with SHA-1 or MD5", "Reissue it, or use an ssh tunnel."},
 	{"IP SANs", untrusted + ": it does not name this address", "Use the host name that the certificate gives."},
 	{"certificate is valid for", untrusted + ": it names another host", "Use the host name that it gives."},
 	{"not valid for any names", untrusted + ": it names no host", "Reissue it, or verify only its CA."},
