@@ -1,22 +1,26 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
+	"slices"
 	"strings"
 
+	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/sqlscan"
 )
 
 // Account counts what the account could gain with SET ROLE as its own.
 func (db *database) Account(ctx context.Context) (account engine.Account, err error) {
-	who, err := query[struct{ Version, User string }](ctx, db, "SELECT VERSION() AS version, CURRENT_USER() AS user")
+	who, err := query[engine.Account](ctx, db, `SELECT VERSION() AS version, CURRENT_USER() AS user,
+		IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) AS time_zone,
+		TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), NOW()) AS utc_offset`)
 	if len(who) == 0 {
 		return account, err
 	}
 	mariaDB := db.server.Load().mariaDB
-	account.User, account.Version = who[0].User, "MySQL "+who[0].Version
+	account = who[0]
+	account.Version = "MySQL " + who[0].Version
 	if number, _, found := strings.Cut(who[0].Version, "-MariaDB"); found {
 		account.Version = "MariaDB " + number
 	}
@@ -88,32 +92,54 @@ var readingPrivileges = sqlscan.Words(`USAGE SELECT SHOW_VIEW SHOW_DATABASES SHO
 	BINLOG_MONITOR SLAVE_MONITOR REPLICA_MONITOR`)
 
 // Grants covers the URL's database, or every database if the URL names none.
-func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
-	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
-	return engine.Grants{Statements: statements}, err
-}
-
-func (db *database) grants(ctx context.Context, user, password string) ([]string, error) {
+// Under a policy it covers single tables and columns.
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (grants engine.Grants, err error) {
 	server, err := db.facts(ctx)
 	if err != nil {
-		return nil, err
+		return grants, err
 	}
-	schemas := []string{db.config.DBName}
-	if db.config.DBName == "" {
+	account := server.syntax.Literal(request.User) + "@'%'"
+	grants.Statements = []string{
+		"CREATE USER " + account + " IDENTIFIED BY " + request.PasswordAs(server.syntax.Literal),
+	}
+	grant := func(privileges, object string) {
+		grants.Statements = append(grants.Statements, "GRANT "+privileges+" ON "+object+" TO "+account)
+	}
+	for _, table := range request.Tables {
+		privileges := "SELECT"
+		if table.Columns != nil {
+			privileges += " (" + strings.Join(engine.Pluck(table.Columns, plainSyntax.Quote), ", ") + ")"
+		}
+		if table.Type == catalog.TypeView {
+			privileges += ", SHOW VIEW"
+		}
+		covered := db.config.DBName == "" || strings.EqualFold(db.config.DBName, table.Schema)
+		if covered && (table.Columns == nil || len(table.Columns) > 0) {
+			grant(privileges, plainSyntax.Qualify(table.Schema, table.Name))
+		}
+	}
+	if request.Tables != nil {
+		return grants, nil
+	}
+	patterns, err := db.schemaPatterns(ctx)
+	for _, pattern := range patterns {
+		grant("SELECT, SHOW VIEW", plainSyntax.Quote(pattern)+".*")
+	}
+	return grants, err
+}
+
+// schemaPatterns names the databases as GRANT takes them, without the system's.
+func (db *database) schemaPatterns(ctx context.Context) (schemas []string, err error) {
+	schemas = []string{db.config.DBName}
+	if db.config.DBName == "" || slices.Contains(systemSchemas, db.config.DBName) {
 		if schemas, err = db.Databases(ctx); err != nil {
 			return nil, err
 		}
 	}
 	// Unless partial_revokes is on, _ and % in a database's name are wildcards.
 	exact, err := query[struct{ Value string }](ctx, db, "SHOW GLOBAL VARIABLES LIKE 'partial_revokes'")
-	escape := strings.NewReplacer(`\`, `\\`, `_`, `\_`, `%`, `\%`)
 	if len(exact) > 0 && exact[0].Value == "ON" {
-		escape = strings.NewReplacer()
+		return schemas, err
 	}
-	account := server.syntax.Literal(user) + "@'%'"
-	grants := []string{"CREATE USER " + account + " IDENTIFIED BY " + server.syntax.Literal(password)}
-	for _, schema := range schemas {
-		grants = append(grants, "GRANT SELECT, SHOW VIEW ON "+plainSyntax.Quote(escape.Replace(schema))+".* TO "+account)
-	}
-	return grants, err
+	return engine.Pluck(schemas, strings.NewReplacer(`\`, `\\`, `_`, `\_`, `%`, `\%`).Replace), err
 }

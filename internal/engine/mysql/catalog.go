@@ -3,12 +3,14 @@ package mysql
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 	"readgate/internal/sqlscan"
 )
 
@@ -45,6 +47,11 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 	if !scope.NamesOnly {
 		steps = append(steps, l.addColumns, l.addIndexes, l.addChecks, l.addForeignKeys)
 	}
+	if scope == (catalog.Scope{}) {
+		steps = append(steps, l.addCode)
+	} else if !scope.NamesOnly {
+		steps = append(steps, l.addDefinition)
+	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -70,9 +77,9 @@ func (l *loader) addTables(ctx context.Context) error {
 	rows, err := query[struct {
 		tableID
 		TableType, TableComment, CreateOptions string
-		TableRows                              *int64
-	}](ctx, l.database, `SELECT table_schema, table_name, table_type, table_comment, create_options, table_rows
-		FROM information_schema.tables
+		TableRows, Size                        *int64
+	}](ctx, l.database, `SELECT table_schema, table_name, table_type, table_comment, create_options, table_rows,
+		data_length + index_length AS size FROM information_schema.tables
 		WHERE table_type NOT IN ('SEQUENCE', 'TEMPORARY') AND `+l.where[0]+" ORDER BY 1, 2")
 	if err != nil {
 		return err
@@ -86,17 +93,67 @@ func (l *loader) addTables(ctx context.Context) error {
 		table := l.Add(catalog.Summary{ID: row.catalogID(), Type: catalog.TypeView})
 		if !strings.HasSuffix(row.TableType, "VIEW") {
 			table.Type, table.Comment, table.RowEstimate = catalog.TypeTable, row.TableComment, row.TableRows
+			table.SizeBytes = row.Size
+		}
+		if table.Type == catalog.TypeView && row.TableComment != "VIEW" && row.TableComment != "" {
+			// The comment is the server's complaint, which may name a hidden table.
+			table.Problem = "the view " + row.TableName +
+				" is broken: what it reads is gone, or its definer may not read it"
 		}
 		if strings.Contains(row.CreateOptions, "partitioned") {
 			partitioned = append(partitioned, row.tableID)
 		}
 	}
-	partitions, err := rowsOf[tableID](ctx, l.database,
-		"SELECT DISTINCT table_schema, table_name, partition_name FROM information_schema.partitions",
-		ofTables(partitioned), "table_name")
-	for _, id := range partitioned {
-		l.Table(id.catalogID()).Partitions = len(partitions[id])
+	partitions, err := rowsOf[struct {
+		tableID
+		PartitionMethod, PartitionExpression string
+	}](ctx, l.database, `SELECT DISTINCT table_schema, table_name, partition_name, partition_method,
+		partition_expression FROM information_schema.partitions`, ofTables(partitioned), "table_name")
+	for id, rows := range partitions {
+		if table := l.Table(id.catalogID()); rows[0].PartitionMethod != "" {
+			table.Partitions = len(rows)
+			table.PartitionKey = rows[0].PartitionMethod + " (" + rows[0].PartitionExpression + ")"
+		}
 	}
+	return err
+}
+
+//go:embed sql/code.sql
+var codeSQL string
+
+// addCode adds the texts of views, and the routines.
+func (l *loader) addCode(ctx context.Context) error {
+	rows, err := query[struct {
+		tableID
+		Kind, Text string
+	}](ctx, l.database, strings.ReplaceAll(codeSQL, "{users}", inSchema("", "")))
+	positions := map[tableID]int{}
+	for _, row := range rows {
+		switch i, listed := positions[row.tableID]; {
+		case row.Kind == "view":
+			l.Table(row.catalogID()).Definition = row.Text
+		case row.Kind == "routine":
+			positions[row.tableID] = len(l.Routines)
+			l.Routines = append(l.Routines, catalog.Routine{ID: row.catalogID(), Comment: row.Text})
+		case listed:
+			l.Routines[i].Arguments += engine.When(l.Routines[i].Arguments != "", ", ") + row.Text
+		}
+	}
+	return err
+}
+
+// addDefinition takes no query unless the one table is a view.
+func (l *loader) addDefinition(ctx context.Context) error {
+	view := l.Table(l.only.catalogID())
+	if view.Type != catalog.TypeView {
+		return nil
+	}
+	texts, err := query[string](
+		ctx,
+		l.database,
+		"SELECT view_definition FROM information_schema.views WHERE "+l.where[0],
+	)
+	view.Definition = strings.Join(texts, "")
 	return err
 }
 
@@ -118,8 +175,8 @@ func (l *loader) addIndexes(ctx context.Context) error {
 		for _, row := range rows {
 			index, key := table.Index(row.IndexName), row.ColumnName+unescaped(row.Expression, l.server.Load().mariaDB)
 			index.Unique, index.Implied, index.Comment = !row.NonUnique, row.IndexName == "PRIMARY", row.IndexComment
-			index.Method, index.Unordered = strings.ToLower(row.IndexType), row.IndexType != "BTREE" || !row.usable()
-			index.Columns = append(index.Columns, key)
+			index.Method, index.Unordered = strings.ToLower(row.IndexType), row.IndexType != "BTREE"
+			index.Invalid, index.Columns = !row.usable(), append(index.Columns, key)
 			if row.Collation == "D" {
 				index.Descending = append(index.Descending, key)
 			}
@@ -272,6 +329,8 @@ func (c columnRow) column(mariaDB bool) catalog.Column {
 	column := catalog.Column{
 		Name: c.ColumnName, Type: c.ColumnType, Nullable: c.IsNullable, Default: c.ColumnDefault,
 		Generated: unescaped(c.GenerationExpression, mariaDB), Comment: c.ColumnComment,
+		Invisible:  strings.Contains(c.Extra, "INVISIBLE"),
+		Unreadable: engine.When(c.Privileges != "" && !strings.Contains(c.Privileges, "select"), "no privilege"),
 	}
 	switch {
 	case strings.Contains(c.Extra, "auto_increment"):

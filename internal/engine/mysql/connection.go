@@ -42,8 +42,10 @@ type connection struct {
 	socket    *engine.MeteredConn
 	id        uint64
 	variables map[string]string // as they were before any was pinned
-	names     string            // the SET item for the character set
-	unlocks   bool              // the server has RELEASE_ALL_LOCKS
+	tap       *tap
+	fixed     string // the SET items for the character set and the time zone
+	chains    bool   // the server has ROLLBACK AND CHAIN, which Vitess lacks
+	unlocks   bool   // the server has RELEASE_ALL_LOCKS
 
 	pinned        pins
 	inTransaction bool
@@ -82,6 +84,10 @@ func (db *database) connect(ctx context.Context) (*connection, error) {
 		return c, nil
 	}
 	_ = c.Close()
+	if errorNumber(err) == notSupported {
+		return nil, fault.NoConnection("the server has no read-only session, as TiDB has none",
+			"readgate does not serve it, since only the guard would stop a write.")
+	}
 	if complaint, ok := errors.AsType[*client.MySQLError](err); ok {
 		return nil, fault.NoConnection("the server cannot give a guarded, read-only session: "+complaint.Message,
 			"readgate needs SET SESSION TRANSACTION READ ONLY and a valid sql_mode, as MySQL and MariaDB have them.")
@@ -103,6 +109,7 @@ func (db *database) dial(ctx context.Context) (*connection, error) {
 	if c.Conn, err = connector.Connect(ctx); err != nil {
 		return nil, err
 	}
+	c.tap = tapInto(c.Conn)
 	defer context.AfterFunc(ctx, c.socket.HangUp)()
 	err = c.send(statement{sql: `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode',
 		'collation_database', 'transaction_read_only', 'max_execution_time', 'max_statement_time',
@@ -125,20 +132,60 @@ func (db *database) setUp(c *connection) error {
 	mariaDB := strings.Contains(c.variables["version"], "MariaDB")
 	db.server.CompareAndSwap(nil, &server{mariaDB, mode, syntaxOf(mode), harmlessModes.FindString(mode)})
 
-	// Text that a query makes then compares with the database's own columns.
-	c.names = "NAMES utf8mb4"
-	if collation := c.variables["collation_database"]; strings.HasPrefix(collation, "utf8mb4_") && plainWords.MatchString(collation) {
-		c.names += " COLLATE " + collation
+	if err := cmp.Or(db.chooseNames(c), db.chooseZone(c)); err != nil {
+		return err
 	}
 	// Under SERIALIZABLE a plain read would lock its rows.
 	if err := c.exec("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"); err != nil {
 		return err
 	}
+	c.chains = c.exec("ROLLBACK AND NO CHAIN") == nil
 	c.unlocks = c.exec("DO RELEASE_ALL_LOCKS()") == nil
 	return c.send(statement{sql: "SELECT CONNECTION_ID()"}, engine.SinkFuncs{OnRow: func(row []value.Value) error {
 		_, err := fmt.Sscan(row[0].Raw(), &c.id)
 		return err
 	}})
+}
+
+// chooseNames takes the database's collation unless the URL has one, so that text
+// which a query makes compares with the database's own columns.
+func (db *database) chooseNames(c *connection) error {
+	c.fixed = "NAMES utf8mb4"
+	own, asked := c.variables["collation_database"], collationOf(db.settings.URL)
+	switch {
+	case asked != "":
+		c.fixed += " COLLATE " + asked
+		if errorNumber(c.exec("SET "+c.fixed)) != 0 {
+			return engine.BadURL("the server has no such collation for utf8mb4")
+		}
+	case strings.HasPrefix(own, "utf8mb4_") && plainWords.MatchString(own):
+		c.fixed += " COLLATE " + own
+	}
+	if db.mislabelled() {
+		c.fixed += ", character_set_results = NULL" // text arrives as it is stored
+	}
+	return nil
+}
+
+// mislabelled reports whether columns hold UTF-8, whatever they are declared as.
+func (db *database) mislabelled() bool { return db.settings.Encoding == "utf-8" }
+
+func (db *database) chooseZone(c *connection) error {
+	for _, zone := range db.zones {
+		if zone == serversZone {
+			return nil
+		}
+		item := "time_zone = " + plainSyntax.Literal(zone)
+		if err := c.exec("SET " + item); errorNumber(err) != unknownZone {
+			c.fixed += ", " + item
+			return err
+		}
+	}
+	if db.zones == nil {
+		return nil
+	}
+	return fault.NoConnection("the server does not know that time zone",
+		"Set time_zone to an offset such as +08:00, or load the server's zones with mysql_tzinfo_to_sql.")
 }
 
 // prepareSession readies the session for s, with a round trip only for what
@@ -159,7 +206,7 @@ func (c *connection) prepareSession(s statement, deadline time.Time) error {
 	switch {
 	case s.lookUp && c.inTransaction:
 		c.inTransaction = false
-		return c.exec("ROLLBACK AND NO CHAIN")
+		return c.exec(c.rollback())
 	case !s.lookUp && !c.inTransaction:
 		c.inTransaction = true
 		return c.exec("START TRANSACTION READ ONLY")
@@ -174,18 +221,23 @@ func (c *connection) prepareSession(s statement, deadline time.Time) error {
 // next with the same mode. That one holds no snapshot and no lock until it reads.
 // It is not started where calls begin with look-ups, which would only end it.
 func (c *connection) resetAsync(ownsTransaction bool) {
-	c.inTransaction = ownsTransaction && !c.lookedUp
+	c.inTransaction = ownsTransaction && !c.lookedUp && c.chains
 	c.lookedUp = false
-	rollback := "ROLLBACK AND NO CHAIN"
-	if c.inTransaction {
-		rollback = "ROLLBACK AND CHAIN"
-	}
 	c.resetting.Go(func() {
 		defer time.AfterFunc(engine.ConnectTimeout, c.socket.HangUp).Stop()
-		if c.pin(c.pinned) != nil || c.exec(rollback) != nil {
+		if c.pin(c.pinned) != nil || c.exec(c.rollback()) != nil {
 			c.socket.HangUp()
 		}
 	})
+}
+
+// rollback returns the statement that ends a transaction, and leaves the session
+// as inTransaction says.
+func (c *connection) rollback() string {
+	if c.inTransaction {
+		return "ROLLBACK AND CHAIN"
+	}
+	return "ROLLBACK" + engine.When(c.chains, " AND NO CHAIN")
 }
 
 const allRows = "18446744073709551615"
@@ -200,7 +252,8 @@ func (c *connection) pin(p pins) error {
 	if p.maxRows > 0 {
 		maxRows = strconv.Itoa(p.maxRows)
 	}
-	sql := fmt.Sprintf("SET %s, SESSION %s = 1, sql_mode = '%s', sql_select_limit = %s", c.names, readOnly, p.sqlMode, maxRows)
+	sql := fmt.Sprintf("SET %s, SESSION %s = 1, sql_mode = '%s', sql_select_limit = %s",
+		c.fixed, readOnly, p.sqlMode, maxRows)
 	if name, unit := c.timer(); name != "" {
 		sql += fmt.Sprintf(", %s = %s", name, strconv.FormatFloat(float64(p.timeout)/float64(unit), 'f', -1, 64))
 	}

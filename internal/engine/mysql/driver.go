@@ -4,7 +4,6 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"regexp"
@@ -14,7 +13,6 @@ import (
 
 	client "github.com/go-sql-driver/mysql"
 
-	"readgate/internal/connstr"
 	"readgate/internal/engine"
 )
 
@@ -24,15 +22,17 @@ var Driver = engine.Driver{
 	Schemes:   []string{"mysql", "mariadb"},
 	Estimates: true,
 	Language: engine.SQL{
-		Dialect: plainSyntax, Redactor: redact,
+		Dialect: plainSyntax, Redactor: redact, Idioms: idioms,
 		Chance: func(share float64) string { return fmt.Sprintf("RAND() < %.9f", share) },
 	},
-	Open: open,
+	Ignored: ignored,
+	Open:    open,
 }
 
 type database struct {
 	settings engine.Settings
 	config   *client.Config
+	zones    []string // see zonesOf
 	pool     *engine.Pool[*connection]
 	server   atomic.Pointer[server] // nil until the first connection
 	builtIns sync.Map               // spellings of calls that the server has said are its own
@@ -47,7 +47,7 @@ func open(settings engine.Settings) (engine.DB, error) {
 	host, port := u.HostPort("3306")
 	host = cmp.Or(host, "localhost")
 	config.Net, config.Addr = "tcp", net.JoinHostPort(host, port)
-	if socket := u.Option("unix_socket", "socket"); socket != "" {
+	if socket := u.Option(socketOptions...); socket != "" {
 		config.Net, config.Addr = "unix", socket
 	}
 	config.User, config.Passwd = cmp.Or(u.User, u.Option("user")), cmp.Or(u.Password, u.Option("password"))
@@ -79,61 +79,17 @@ func open(settings engine.Settings) (engine.DB, error) {
 	config.AllowCleartextPasswords = strings.HasPrefix(mode, "verify_")
 
 	db := &database{settings: settings, config: config}
+	if db.zones, err = zonesOf(settings); err != nil {
+		return nil, err
+	}
 	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
 		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
-		Alive: alive,
+		Alive: alive, ConnectWait: settings.ConnectWait(),
 	})
 	return db, err
 }
 
 func (db *database) Close() error { return db.pool.Close() }
-
-// tlsMode brings the options of several client libraries to one ssl-mode.
-func tlsMode(u connstr.URL) string {
-	on := func(names ...string) bool {
-		value := strings.ToLower(u.Option(names...))
-		return value != "" && value != "false" && value != "0" && value != "no" && value != "off"
-	}
-	mode := strings.ReplaceAll(strings.ToLower(u.Option("ssl-mode", "ssl_mode", "sslmode")), "-", "_")
-	native := strings.ToLower(u.Option("tls"))
-	switch {
-	case mode != "":
-		return cmp.Or(map[string]string{"disable": "disabled", "prefer": "preferred", "require": "required", "verify_full": "verify_identity"}[mode], mode)
-	case native == "true", native == "1", on("ssl_verify_identity", "ssl_check_hostname"), u.Option("sslaccept") == "strict":
-		return "verify_identity"
-	case native != "":
-		return map[string]string{"false": "disabled", "0": "disabled", "preferred": "preferred", "skip-verify": "required"}[native]
-	case on("ssl_disabled"):
-		return "disabled"
-	case on("ssl_verify_cert", "verifyServerCertificate"), u.Option("ssl_ca", "ssl-ca") != "" && u.Option("ssl_verify_cert") == "":
-		return "verify_ca"
-	case on("ssl"), on("useSSL"), on("requireSSL"), u.Option("ssl_ca", "ssl-ca", "ssl_cert", "ssl-cert") != "":
-		return "required"
-	case u.Option("ssl", "useSSL", "unix_socket", "socket") != "":
-		return "disabled"
-	}
-	return "preferred"
-}
-
-func tlsConfig(u connstr.URL, mode, host string) (*tls.Config, error) {
-	options := engine.TLS{
-		ServerName: host, CA: u.Option("ssl_ca", "ssl-ca"),
-		Certificate: u.Option("ssl_cert", "ssl-cert"), Key: u.Option("ssl_key", "ssl-key"),
-	}
-	switch mode {
-	case "disabled":
-		return nil, nil
-	case "preferred", "required":
-		options.Verify = engine.VerifyNothing
-	case "verify_ca":
-		options.Verify = engine.VerifyCA
-	case "verify_identity":
-	default:
-		return nil, engine.BadURL("ssl-mode is one of disabled, preferred, required, verify_ca and verify_identity, " +
-			"and tls one of true, false, preferred and skip-verify")
-	}
-	return options.Config()
-}
 
 // facts returns what the first connection learnt. It connects if there has been none.
 func (db *database) facts(ctx context.Context) (*server, error) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 
 	client "github.com/go-sql-driver/mysql"
@@ -28,6 +29,9 @@ const (
 	hostDenied         = 1130
 	unknownTable       = 1146
 	badVariableValue   = 1231
+	notSupported       = 1235
+	unknownZone        = 1298
+	executeDenied      = 1370
 	notPreparable      = 1295
 	unknownFunction    = 1305
 	badRoutineName     = 1458
@@ -49,7 +53,8 @@ var (
 		unknownTable: fault.MissingTable, unknownSystemTable: fault.MissingTable, unknownColumn: fault.MissingColumn,
 		unknownFunction: fault.MissingFunction, unknownNearNative: fault.MissingFunction,
 	}
-	missingName = regexp.MustCompile(`FUNCTION (?:[^.]*\.)?(.+?) does not exist|'(.+?)'(?: |$)`)
+	deniedRoutine = regexp.MustCompile(`\.([^.]+)'$`)
+	missingName   = regexp.MustCompile(`FUNCTION (?:[^.]*\.)?(.+?) does not exist|'(.+?)'(?: |$)`)
 )
 
 // errorNumber returns 0 unless err is the server's complaint.
@@ -72,8 +77,10 @@ func translate(err error) error {
 	switch number := errorNumber(err); {
 	case errors.Is(err, driver.ErrBadConn), number == idleTooLong: // ErrBadConn means that nothing was written
 		return engine.NotSent(engine.ErrLost)
-	case errors.Is(err, client.ErrInvalidConn), network, number == shuttingDown, number == connectionKilled:
+	case errors.Is(err, client.ErrInvalidConn), network, number == connectionKilled:
 		return engine.ErrLost
+	case number == shuttingDown:
+		return errShutDown
 	case errors.Is(err, client.ErrPktTooLarge):
 		return fault.New(fault.DB, "the parameters are too large to send")
 	case err == nil, ours:
@@ -88,12 +95,87 @@ func translate(err error) error {
 	if name := missingName.FindStringSubmatch(complaint.Message); name != nil && missingKind[complaint.Number] != 0 {
 		return failure.Because(missingKind[complaint.Number], name[1]+name[2])
 	}
-	// Refusals of a privilege name the account and its host.
-	failure.Reason = accountName.ReplaceAllString(failure.Reason, "this account")
+	failure.Reason = withoutAccount(failure.Reason)
+	// An account without EXECUTE is told this of every unknown function too.
+	if name := deniedRoutine.FindStringSubmatch(failure.Reason); name != nil && complaint.Number == executeDenied {
+		failure.Reason += ", or there is no such function"
+		return failure.Because(fault.MissingFunction, name[1])
+	}
+	for _, cause := range hints {
+		if slices.Contains(cause.numbers, complaint.Number) {
+			return failure.WithHint("%s", cause.hint)
+		}
+	}
+	if slices.Contains(wrongStates, string(complaint.SQLState[:2])) || slices.Contains(wrongNumbers, complaint.Number) {
+		return failure.Because(fault.WrongQuery, "")
+	}
 	return failure
 }
 
+var errShutDown = engine.ErrLost.WithHint("The server is shutting down, or ended the session. Try again shortly.")
+
+var (
+	// wrongStates are the classes of SQLSTATE for cardinality, data, ambiguous names and syntax.
+	wrongStates = []string{"21", "22", "23", "42"}
+	// wrongNumbers are mistakes in a query that have only the general SQLSTATE.
+	wrongNumbers = []uint16{
+		1096,
+		1111,
+		1116,
+		1191,
+		1193,
+		1210,
+		1221,
+		1273,
+		1353,
+		1525,
+		3029,
+		3065,
+		3579,
+		3593,
+		3636,
+		3685,
+		3691,
+		4009,
+		4015,
+		4078,
+	}
+)
+
+// hints has the next step for failures that rewording the query does not mend.
+var hints = []struct {
+	numbers []uint16
+	hint    string
+}{
+	{[]uint16{databaseDenied, 1142, 1143, 1227, 1345}, "This account lacks a privilege. Name only the tables and " +
+		"columns that describe_table shows, in place of *, or tell the user."},
+	{[]uint16{1205, 1213, 3572}, "Another session holds a lock. Try again shortly, or tell the user."},
+	{
+		[]uint16{1267, 1270, 1271},
+		"Add COLLATE to one side. If the text is a view's, the operator can add collation= to the URL.",
+	},
+	{[]uint16{1356, 1449}, "The view is broken, and its owner must mend it. Read the base tables instead."},
+	{[]uint16{1317}, "Someone stopped the query on the server. Ask the user before you run it again."},
+	{[]uint16{1792}, "A view or a function behind this query writes. Read the tables without it."},
+	{[]uint16{1412, 1615}, "The table was altered while it was read. Try again."},
+	{
+		[]uint16{1038, 1104, 1114, 3170},
+		"It needs more than the server allows a query. Read fewer rows or narrower columns.",
+	},
+	{
+		[]uint16{1226, tooManyPrepared},
+		"The account or the server has reached a limit. Try again later, or tell the user.",
+	},
+	{[]uint16{1286, 1524}, "The server lacks a storage engine or a plugin that this needs. Tell the user."},
+	{[]uint16{noDatabase}, "The connection names no database. Write schema.table; list_schemas shows them."},
+}
+
 var accountName = regexp.MustCompile(`(?:user )?'[^']*'@'[^']*'`)
+
+// withoutAccount hides the account and its host, which refusals of a privilege name.
+func withoutAccount(message string) string {
+	return accountName.ReplaceAllString(message, "this account")
+}
 
 // refusedConnection words a failure to log in. The server's own words would
 // name the account and the hosts.

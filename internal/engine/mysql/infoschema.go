@@ -62,7 +62,7 @@ func rowsOf[T interface{ table() tableID }](
 type columnRow struct {
 	tableID
 	ColumnName, DataType, ColumnType, ColumnKey, Extra, ColumnComment string
-	GenerationExpression, CharacterSetName, CollationName             string
+	GenerationExpression, CharacterSetName, CollationName, Privileges string
 	IsNullable                                                        bool
 	ColumnDefault                                                     *string
 }
@@ -70,7 +70,7 @@ type columnRow struct {
 func (db *database) columns(ctx context.Context, conditions []string) (map[tableID][]columnRow, error) {
 	return rowsOf[columnRow](ctx, db, `SELECT table_schema, table_name, ordinal_position, column_name, data_type,
 		column_type, column_key, extra, column_comment, generation_expression, character_set_name, collation_name,
-		is_nullable, column_default FROM information_schema.columns`, conditions, "ordinal_position")
+		is_nullable, column_default, privileges FROM information_schema.columns`, conditions, "ordinal_position")
 }
 
 // indexRow is one column of an index. MySQL alone has Expression and IsVisible,

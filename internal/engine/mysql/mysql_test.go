@@ -43,7 +43,9 @@ CREATE PROCEDURE wipe_all() DELETE FROM orders;
 CREATE VIEW called AS SELECT address_of(2) AS a;
 CREATE VIEW stacked AS SELECT * FROM contacts;
 CREATE TABLE notes (body text, FULLTEXT (body)) ENGINE = MyISAM;
-INSERT INTO notes VALUES ('marmot burrow');
+INSERT INTO notes VALUES ('marmot burrow');` + typedFixture
+
+const typedFixture = `
 SET sql_mode = '';
 CREATE TABLE typed (tiny tinyint, small smallint unsigned, medium mediumint, whole int unsigned, huge bigint, flag boolean, padded int(5) zerofill, y year,
 	single float, wide double, exact decimal(6,3), bits bit(3), many_bits bit(64), day date, zero datetime, moment datetime(3), stamp timestamp NULL, clock time(1),

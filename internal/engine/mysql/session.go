@@ -5,11 +5,13 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"readgate/internal/engine"
 	"readgate/internal/fault"
@@ -30,7 +32,8 @@ type statement struct {
 	// query marks a caller's SELECT, which cannot end its transaction. It uses the
 	// binary protocol, since the text one rounds a FLOAT to six digits.
 	query         bool
-	setsVariables bool // so the session must not be used again
+	setsVariables bool        // so the session must not be used again
+	listener      engine.Sink // is told of the server's warnings, if it is set
 }
 
 // anyLimit, as a statement's maxRows, leaves the session's limit as it is.
@@ -39,30 +42,94 @@ const anyLimit = -1
 // statementOf returns the statement that runs sql with the mode and the
 // parameters of read.
 func (db *database) statementOf(read guard.Read, sql string) statement {
-	s := statement{sql: sql, sqlMode: db.server.Load().sqlMode}
-	for _, arg := range read.Statement().Args {
-		s.args = append(s.args, arg.Value())
-	}
-	tokens := read.Statement().Tokens
-	for i := range tokens {
+	s := statement{sqlMode: db.server.Load().sqlMode}
+	tokens, _ := read.Statement().Syntax.Scan(sql) // it is approved, but for a prefix or a number of ours
+	args := read.Statement().Args
+	var edits []sqlscan.Edit
+	for i, token := range tokens {
 		s.setsVariables = s.setsVariables || tokens.Match(i, ":", "=")
+		text := token.Text
+		switch {
+		case token.Kind == sqlscan.String && db.mislabelled() && !isASCII(text):
+			text = introducer(tokens, i) + text
+		case !token.Is("?") || len(args) == 0:
+		case args[0].Kind == sqlscan.BytesArg:
+			// The driver would send them as text. Only this literal is also right for a BIT.
+			text = cmp.Or(engine.When(args[0].Text == "", " x'' "), " 0x"+args[0].Text+" ")
+			args = args[1:]
+		default:
+			if db.mislabelled() && !isASCII(args[0].Text) && tokens.Compared(i, i) {
+				text = " CAST(? AS BINARY)"
+			}
+			s.args, args = append(s.args, args[0].Value()), args[1:]
+		}
+		if text != token.Text {
+			edits = append(edits, sqlscan.Replace(token.Start, token.End(), text))
+		}
 	}
+	for _, surplus := range args { // for send to complain of
+		s.args = append(s.args, surplus.Value())
+	}
+	s.sql = sqlscan.Apply(sql, edits)
 	return s
 }
 
+// introducer keeps the server from converting a literal's UTF-8 for a column that
+// only claims to be latin1. Compared as binary, it takes the column's collation.
+func introducer(tokens sqlscan.Tokens, i int) string {
+	before := tokens.At(i - 1)
+	switch {
+	case tokens.Compared(i, i) && before.Kind != sqlscan.String && !isIntroducer(before):
+		return " _binary"
+	case before.Is("(", ",", "THEN", "ELSE", "WHEN"):
+		return " _latin1"
+	}
+	return ""
+}
+
+func isIntroducer(token sqlscan.Token) bool {
+	return token.Is("N") || token.Kind == sqlscan.Word && token.Text[0] == '_'
+}
+
+func isASCII(text string) bool { return utf8.RuneCountInString(text) == len(text) }
+
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
-	s := db.statementOf(read, read.Statement().Text)
-	if tokens := read.Statement().Tokens; isQuery(tokens) {
-		s.query, s.maxRows = true, read.MaxRows()
+	sql, tokens, maxRows := read.Statement().Text, read.Statement().Tokens, 0
+	if isQuery(tokens) && !slices.ContainsFunc(tokens, isDistance) {
+		maxRows = read.MaxRows()
 		// A LIMIT overrides sql_select_limit, so it is lowered.
-		if count, _, found := limitOf(tokens); found && integer(count.Text) > float64(s.maxRows) {
-			s.sql = s.sql[:count.Start] + strconv.Itoa(s.maxRows) + s.sql[count.End():]
+		if count, _, found := limitOf(tokens); found && integer(count.Text) > float64(maxRows) {
+			sql = sql[:count.Start] + strconv.Itoa(maxRows) + sql[count.End():]
 		}
-	} else if tokens[0].Is("SHOW") && shown(tokens) == "create table" {
+	}
+	if tokens[0].Is("SHOW") && shown(tokens) == "create table" {
 		// The second column may hold the password for a remote table.
 		sink = edited(sink, 1, func(ddl string) value.Value { return value.Text(withoutLogins(ddl)) })
 	}
+	s := db.statementOf(read, sql)
+	if isQuery(tokens) {
+		s.query, s.maxRows, s.listener = true, maxRows, sink
+		if word := takenAsText(tokens); word != "" {
+			advice := fmt.Sprintf(
+				`"%.40s" was taken as text. Write a name in backticks, and text in single quotes.`,
+				word,
+			)
+			engine.Notify(sink, engine.Notice{Message: advice})
+		}
+	}
 	return db.execute(ctx, s, sink)
+}
+
+// isDistance finds a distance of vectors. With a limit, the server may answer a
+// query that sorts by one from an approximate index.
+func isDistance(token sqlscan.Token) bool {
+	return token.Is(
+		"VEC_DISTANCE",
+		"VEC_DISTANCE_COSINE",
+		"VEC_DISTANCE_EUCLIDEAN",
+		"VECTOR_DISTANCE",
+		"APPROX_DISTANCE",
+	)
 }
 
 // limitOf returns the numbers of the LIMIT that ends a query.
@@ -136,9 +203,13 @@ func (c *connection) run(
 		}
 		return sinkErr
 	}})
+	overdue := time.Since(start) >= c.pinned.timeout
+	if !overdue && (err == nil || errors.Is(err, engine.ErrEnough)) {
+		err = cmp.Or(err, c.passOnWarnings(c.tap.ofResult(), s))
+	}
 	intact := c.Conn.(driver.Validator).IsValid()
 	switch {
-	case ctx.Err() != nil, time.Since(start) >= c.pinned.timeout:
+	case ctx.Err() != nil, overdue:
 		// Some statements answer a timeout with a result, such as a part of a plan.
 		err = engine.ErrTimedOut
 	case sinkErr != nil:
@@ -147,7 +218,7 @@ func (c *connection) run(
 		err = engine.ErrRowTooLarge
 	default:
 		err = translate(err)
-		return intact && !errors.Is(err, engine.ErrLost), err
+		return intact && !errors.Is(err, engine.ErrLost) && !errors.Is(err, errShutDown), err
 	}
 	if !intact {
 		watcher.Abort()
@@ -168,6 +239,9 @@ func (c *connection) send(s statement, sink engine.Sink) error {
 			if prepared.NumInput() != len(s.args) {
 				return fault.New(fault.InvalidInput, "the statement has %d placeholders, and params has %d values", prepared.NumInput(), len(s.args)).
 					WithHint(`Write :name in the SQL and pass params as {"name": value}.`)
+			}
+			if err := c.passOnWarnings(c.tap.ofPrepare(), s); err != nil {
+				return err
 			}
 			rows, err := prepared.(driver.StmtQueryContext).QueryContext(ctx, engine.Positional(s.args))
 			if err != nil {

@@ -198,6 +198,7 @@ func TestURLs(t *testing.T) {
 			mustExecute(t, s.url, "CREATE USER "+s.name+"@localhost IDENTIFIED BY 'pw'; GRANT SELECT ON "+s.name+".* TO "+s.name+"@localhost")
 			t.Cleanup(func() { mustExecute(t, s.url, "DROP USER "+s.name+"@localhost") })
 			encrypted["mysql://"+s.name+":pw@/"+s.name+"?unix_socket="+socket] = false
+			encrypted["mysql://"+s.name+":pw@/"+s.name+"?socketPath="+socket] = false
 		}
 		for url, want := range encrypted {
 			server := enginetest.Start(t, Driver, url)
@@ -209,7 +210,8 @@ func TestURLs(t *testing.T) {
 		for suffix, want := range map[string]string{
 			"?ssl-mode=verify_ca": "not trusted", "?tls=true": "not trusted", "?ssl_verify_cert=true": "not trusted", "?ssl-mode=verfy_ca": "ssl-mode is one of",
 			"?tls=custom": "ssl-mode is one of", "?ssl_ca=/absent": "the CA file cannot be read", "?ssl_cert=/absent": "the client certificate or its key cannot be read", "?sql_mode=a'b": "sql_mode",
-			"?sql_mode=NONSENSE": "sql_mode", "_absent": "does not exist",
+			`?ssl={"rejectUnauthorized":true}`: "not trusted",
+			"?sql_mode=NONSENSE":               "sql_mode", "_absent": "does not exist",
 		} {
 			reply := enginetest.Start(t, Driver, s.url+suffix).WantError("SELECT 1", "db_error: no connection")
 			if !strings.Contains(reply.Error, want) || strings.Contains(reply.Text, s.name) {
@@ -285,8 +287,8 @@ func TestCallsTakeFewRoundTrips(t *testing.T) {
 			{open, "list_tables", nil, 3},
 			{open, "describe_table", enginetest.Args{"table": "orders"}, 6},
 			{open, "get_table_ddl", enginetest.Args{"table": "orders"}, 7},
-			{open, "search_schema", enginetest.Args{"pattern": "status"}, 7},
-			{open, "get_relationships", nil, 7},
+			{open, "search_schema", enginetest.Args{"pattern": "status"}, 8},
+			{open, "get_relationships", nil, 8},
 			{masked, "query", open.Statement("SELECT 1"), 6},
 			{masked, "query", open.Statement("SELECT * FROM orders"), 7},
 			{masked, "query", open.Statement("SELECT * FROM orders o JOIN people p ON p.id = o.person_id"), 8},

@@ -34,7 +34,7 @@ func syntaxOf(sqlMode string) *sqlscan.Dialect {
 		BackslashInStrings: !slices.Contains(modes, "NO_BACKSLASH_ESCAPES"),
 		DoubleQuoteStrings: !slices.Contains(modes, "ANSI_QUOTES"),
 		Brackets:           brackets, BracketsEscape: brackets,
-		Special: special, Placeholder: placeholder,
+		Special: special, Placeholder: placeholder, EmptyList: "(SELECT NULL FROM DUAL WHERE 1 = 0)",
 	}
 }
 
