@@ -1,7 +1,6 @@
 package mssql
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/microsoft/go-mssqldb/msdsn"
@@ -12,6 +11,7 @@ import (
 // Any permission counts as a write unless it is known only to read. EXECUTE
 // does, since a procedure may write with its owner's rights.
 var accountQuery = `SELECT N'SQL Server ' + CAST(SERVERPROPERTY('ProductVersion') AS nvarchar(128)) AS version, SUSER_SNAME() AS [user],
+	DATENAME(TZOFFSET, SYSDATETIMEOFFSET()) AS time_zone, 60 * DATEPART(TZOFFSET, SYSDATETIMEOFFSET()) AS utc_offset,
 	` + flag(`IS_SRVROLEMEMBER('sysadmin') = 1 OR IS_SRVROLEMEMBER('securityadmin') = 1 OR HAS_PERMS_BY_NAME(NULL, NULL, 'CONTROL SERVER') = 1
 		OR HAS_PERMS_BY_NAME(NULL, NULL, 'IMPERSONATE ANY LOGIN') = 1`) + ` AS superuser,
 	` + flag(`HAS_PERMS_BY_NAME(NULL, NULL, 'ADMINISTER BULK OPERATIONS') = 1 OR HAS_PERMS_BY_NAME(NULL, NULL, 'ALTER TRACE') = 1
@@ -45,29 +45,36 @@ func (db *database) warnOfWrites(ctx context.Context, c *connection) {
 }
 
 // Grants gives VIEW DEFINITION for DDL and the policy, and SHOWPLAN for plans
-// and the cost guard.
-func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
-	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
-	return engine.Grants{Statements: statements}, err
-}
-
-func (db *database) grants(ctx context.Context, user, password string) ([]string, error) {
+// and the cost guard. Under a policy it covers single tables and columns.
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (grants engine.Grants, err error) {
 	current, err := onlyRow(query[struct {
-		Name  string
-		Azure bool
-	}](ctx, db, `SELECT DB_NAME() AS name, `+flag("CAST(SERVERPROPERTY('EngineEdition') AS int) = 5")+` AS azure`))
+		Name            string
+		Azure, Filtered bool
+	}](ctx, db, `SELECT DB_NAME() AS name, `+flag("CAST(SERVERPROPERTY('EngineEdition') AS int) = 5")+` AS azure, `+
+		flag("EXISTS (SELECT 1 FROM sys.security_policies WHERE is_enabled = 1)")+` AS filtered`))
 	if err != nil {
-		return nil, err
+		return grants, err
 	}
-	name := syntax.Quote(user)
-	grant := "GRANT SELECT, VIEW DEFINITION, SHOWPLAN TO " + name
-	if current.Azure { // which has no USE, and keeps users in the database
-		return []string{"CREATE USER " + name + " WITH PASSWORD = " + literal(password), grant}, nil
-	}
-	return []string{
-		"CREATE LOGIN " + name + " WITH PASSWORD = " + literal(password),
+	name, password := syntax.Quote(request.User), " WITH PASSWORD = "+request.PasswordAs(literal)
+	grants.Statements = []string{
+		"CREATE LOGIN " + name + password,
 		"USE " + syntax.Quote(current.Name),
 		"CREATE USER " + name + " FOR LOGIN " + name,
-		grant,
-	}, nil
+	}
+	if current.Azure { // which has no USE, and keeps users in the database
+		grants.Statements = []string{"CREATE USER " + name + password}
+	}
+	grant := func(what string) { grants.Statements = append(grants.Statements, "GRANT "+what+" TO "+name) }
+	grant(engine.When(request.Tables == nil, "SELECT, VIEW DEFINITION, ") + "SHOWPLAN")
+	for _, table := range request.Tables {
+		if table.Columns == nil || len(table.Columns) > 0 {
+			columns := engine.When(table.Columns != nil, " "+quotedList(table.Columns))
+			grant("SELECT" + columns + ", VIEW DEFINITION ON " + syntax.Qualify(table.Schema, table.Name))
+		}
+	}
+	if current.Filtered {
+		grants.Notes = []string{"Security policies filter some tables, perhaps to no rows for this account. " +
+			"readgate warns of that only if the account has VIEW DEFINITION on the policy."}
+	}
+	return grants, nil
 }

@@ -23,6 +23,10 @@ var (
 	foreignKeysSQL string
 	//go:embed sql/version.sql
 	versionSQL string
+	//go:embed sql/filtered.sql
+	filteredSQL string
+	//go:embed sql/routines.sql
+	routinesSQL string
 )
 
 var errIncomplete = fault.New(fault.DB, "the catalog gave an incomplete answer").
@@ -92,6 +96,9 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 	keys, err := within[foreignKey](ctx, db, foreignKeysSQL, scope.Table, "k.parent_object_id, k.referenced_object_id")
 	for _, key := range slices.DeleteFunc(keys, func(k foreignKey) bool { return k.ToTable == "" }) {
 		snapshot.ForeignKeys = append(snapshot.ForeignKeys, key.neutral())
+	}
+	if err == nil && scope == (catalog.Scope{}) {
+		snapshot.Routines, err = query[catalog.Routine](ctx, db, routinesSQL)
 	}
 	return snapshot, err
 }

@@ -45,6 +45,8 @@ func withCatalog(t *testing.T, tables, keys string) (*recorder, *database) {
 		switch {
 		case strings.Contains(sql, "AS default_schema"):
 			return catalogRows(`[{"default_schema":"dbo","schemas":[{"name":"dbo"},{"name":"sales"}]}]`), nil
+		case sql == strings.TrimSpace(routinesSQL):
+			return catalogRows(`[{"schema":"dbo","name":"twice","arguments":"@n int"}]`), nil
 		case strings.Contains(sql, "FROM sys.foreign_keys"):
 			return catalogRows(keys), nil
 		}
@@ -85,7 +87,7 @@ func TestSingleQueries(t *testing.T) {
 
 func TestCatalogScopes(t *testing.T) {
 	for scope, want := range map[catalog.Scope]struct{ queries, detailed, narrowed int }{
-		{}: {3, 1, 0}, {NamesOnly: true}: {2, 0, 0}, {Table: orders.ID}: {3, 1, 2},
+		{}: {4, 1, 0}, {NamesOnly: true}: {2, 0, 0}, {Table: orders.ID}: {3, 1, 2},
 	} {
 		r, db := withCatalog(t, ordersStructure, "")
 		_, err := db.Catalog(deadline(t), scope)
@@ -134,6 +136,7 @@ func TestCatalog(t *testing.T) {
 	}
 	want := &catalog.Snapshot{
 		DefaultSchema: "dbo", Schemas: []string{"dbo", "sales"}, Tables: []catalog.Table{table},
+		Routines: []catalog.Routine{{ID: catalog.ID{Schema: "dbo", Name: "twice"}, Arguments: "@n int"}},
 		ForeignKeys: []catalog.ForeignKey{{
 			Name: "fk", Unique: true, From: catalog.End{Table: orders.ID, Columns: []string{"person_id"}},
 			To: catalog.End{Table: catalog.ID{Schema: "dbo", Name: "people"}, Columns: []string{"id"}},

@@ -87,8 +87,6 @@ func connectFailure(err error) error {
 		return engine.BadURL("SQL Server Browser does not tell the port of that instance")
 	case strings.Contains(err.Error(), "does not support encryption"):
 		return engine.BadURL("the server does not offer TLS")
-	case strings.Contains(err.Error(), "negative serial number"):
-		return engine.BadURL("the server's TLS certificate has a negative serial number, as some self-made ones do; give the server another")
 	}
 	return engine.Unreachable(err)
 }

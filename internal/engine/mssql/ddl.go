@@ -14,7 +14,7 @@ import (
 var errNoDefinition = fault.New(fault.DB, "the definition is encrypted, or this account may not see it").
 	WithHint("Use describe_table. The operator can GRANT VIEW DEFINITION.")
 
-const ddlFields = `, OBJECT_DEFINITION(o.object_id) AS definition,
+const ddlFields = `,
 	(SELECT QUOTENAME(OBJECT_SCHEMA_NAME(t.history_table_id)) + N'.' + QUOTENAME(OBJECT_NAME(t.history_table_id))
 		FROM sys.tables t WHERE t.object_id = o.object_id AND t.temporal_type = 2) AS history`
 

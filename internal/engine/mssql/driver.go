@@ -19,6 +19,7 @@ import (
 
 	"readgate/internal/connstr"
 	"readgate/internal/engine"
+	"readgate/internal/fault"
 )
 
 // Driver opens SQL Server databases.
@@ -27,14 +28,15 @@ var Driver = engine.Driver{
 	Schemes:   []string{"mssql", "sqlserver"},
 	Estimates: true,
 	Language: engine.SQL{
-		Dialect: syntax,
-		First:   func(list, rest string, n int) string { return fmt.Sprintf("SELECT TOP (%d) %s %s", n, list, rest) },
-		Spread:  func(percent float64) string { return fmt.Sprintf("TABLESAMPLE (%f PERCENT)", max(percent, 1e-6)) },
+		Dialect: syntax, Idioms: idioms,
+		First:  func(list, rest string, n int) string { return fmt.Sprintf("SELECT TOP (%d) %s %s", n, list, rest) },
+		Spread: func(percent float64) string { return fmt.Sprintf("TABLESAMPLE (%f PERCENT)", max(percent, 1e-6)) },
 		Chance: func(share float64) string {
 			return fmt.Sprintf("(CHECKSUM(NEWID()) & 1073741823) < %.0f", share*(1<<30))
 		},
 	},
-	Open: func(settings engine.Settings) (engine.DB, error) { return open(settings, newConnector) },
+	Ignored: ignored,
+	Open:    func(settings engine.Settings) (engine.DB, error) { return open(settings, newConnector) },
 }
 
 type database struct {
@@ -66,20 +68,44 @@ func open(settings engine.Settings, connector connectorFunc) (engine.DB, error) 
 	db := &database{settings: settings, config: config, connector: connector}
 	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
 		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
+		ConnectWait: settings.ConnectWait(),
 	})
 	return db, err
 }
 
 func (db *database) Close() error { return db.pool.Close() }
 
+// driverOptions are passed on to the driver as they are.
+var driverOptions = []string{
+	msdsn.Encrypt, msdsn.TrustServerCertificate, msdsn.HostNameInCertificate, msdsn.Certificate,
+	msdsn.ServerCertificate, msdsn.TLSMin, msdsn.MultiSubnetFailover,
+}
+
+// ignored has time_zone and encoding, since a session has neither.
+func ignored(settings engine.Settings) []string {
+	names := engine.OptionsBut(settings.URL, slices.Concat(driverOptions, []string{
+		"port", "database", "instance", "user", "user id", "uid", "password", "pwd", "authentication",
+		msdsn.ApplicationIntent,
+	})...)
+	if settings.TimeZone != "" {
+		names = append(names, "time_zone")
+	}
+	if settings.Encoding != "" {
+		names = append(names, "encoding")
+	}
+	return names
+}
+
 // configFor takes only the options that bear on reaching the server. The driver
 // has others, which change a password, log statements or shift times.
 func configFor(u connstr.URL) (msdsn.Config, error) {
+	method := strings.ToLower(strings.ReplaceAll(u.Option("authentication", "fedauth"), " ", ""))
+	if method != "" && method != "sqlpassword" && method != "notspecified" {
+		return msdsn.Config{}, fault.NoConnection("Microsoft Entra (Active Directory) logins are not supported",
+			"Use a SQL login and its password, and remove Authentication from the URL.")
+	}
 	options := url.Values{}
-	for _, key := range []string{
-		msdsn.Encrypt, msdsn.TrustServerCertificate, msdsn.HostNameInCertificate, msdsn.Certificate, msdsn.ServerCertificate,
-		msdsn.TLSMin, msdsn.MultiSubnetFailover,
-	} {
+	for _, key := range driverOptions {
 		if text := u.Option(key); text != "" {
 			options.Set(key, text)
 		}
@@ -105,6 +131,7 @@ func configFor(u connstr.URL) (msdsn.Config, error) {
 	if err != nil || host == "" {
 		return config, engine.BadURL("the URL is not valid for SQL Server; check its host, its port, its TLS options and the certificate file that it names")
 	}
+	engine.AcceptCommonName(config.TLSConfig)
 	config.User, config.Password = cmp.Or(u.User, u.Option("user", "user id", "uid")), cmp.Or(u.Password, u.Option("password", "pwd"))
 	config.Instance, config.Database = cmp.Or(instance, u.Option("instance")), cmp.Or(name, u.Path)
 	config.ReadOnlyIntent = strings.EqualFold(u.Option(msdsn.ApplicationIntent), "ReadOnly")

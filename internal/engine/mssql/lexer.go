@@ -16,7 +16,9 @@ var syntax = &sqlscan.Dialect{
 	NestedComments: true, RefuseCRInComment: true, Brackets: true, BracketsEscape: true,
 	Special:            special,
 	ReusesPlaceholders: true,
-	Placeholder:        func(n int, _ sqlscan.Arg) string { return "@p" + strconv.Itoa(n) },
+	// A bare NULL would be an int, which no date compares with.
+	EmptyList:   "(SELECT CAST(NULL AS varchar(1)) WHERE 1 = 0)",
+	Placeholder: func(n int, _ sqlscan.Arg) string { return "@p" + strconv.Itoa(n) },
 }
 
 var (

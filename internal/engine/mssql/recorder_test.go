@@ -84,10 +84,11 @@ type responder func(ctx context.Context, sql string, args []driver.NamedValue) (
 
 // recorder is a database/sql driver that notes what it is asked to do.
 type recorder struct {
-	t       testing.TB
-	respond responder // for all but the session's own statements
-	fail    func(sql string) error
-	account string
+	t        testing.TB
+	respond  responder // for all but the session's own statements
+	fail     func(sql string) error
+	account  string
+	filtered [][]driver.Value // the rows of filtered.sql
 
 	mu  sync.Mutex
 	log []string
@@ -137,6 +138,7 @@ var lockWait = regexp.MustCompile(`LOCK_TIMEOUT [1-9]\d*`)
 func (r *recorder) note(entry string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	entry, _, _ = strings.Cut(entry, ";\n"+strings.TrimSpace(filteredSQL)) // see TestRowSecurityCostsNoRoundTrip
 	r.log = append(r.log, lockWait.ReplaceAllString(entry, "LOCK_TIMEOUT n"))
 }
 
@@ -186,7 +188,7 @@ type recordedStatement struct {
 func (recordedStatement) Close() error { return nil }
 
 func (s recordedStatement) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	entry := s.sql
+	entry, asksFiltered := s.sql, strings.HasSuffix(s.sql, strings.TrimSpace(filteredSQL))
 	for _, arg := range args {
 		entry += fmt.Sprintf(" <%s %T %[2]v>", arg.Name, arg.Value)
 	}
@@ -194,6 +196,8 @@ func (s recordedStatement) QueryContext(ctx context.Context, args []driver.Named
 	var sets []resultSet
 	err := s.fail(s.sql)
 	switch {
+	case err == nil && asksFiltered:
+		sets = []resultSet{{names: make([]string, 3), types: make([]string, 3), rows: s.filtered}}
 	case err != nil, strings.HasPrefix(s.sql, "SET "), s.sql == rollback:
 	case strings.HasPrefix(s.sql, accountQuery):
 		sets = catalogRows(s.account)

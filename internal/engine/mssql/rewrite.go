@@ -117,7 +117,9 @@ func numberType(digits string) string {
 	return fmt.Sprintf("decimal(%d, %d)", max(1, len(whole)+len(fraction)), len(fraction))
 }
 
-var declaredTypes = map[reflect.Kind]string{reflect.Int32: "int", reflect.Int64: "bigint", reflect.Bool: "bit"}
+var declaredTypes = map[reflect.Kind]string{
+	reflect.Int32: "int", reflect.Int64: "bigint", reflect.Bool: "bit", reflect.Slice: "varbinary(8000)",
+}
 
 // unbound declares the parameters as variables without values, because the
 // server returns no estimated plan for a call that has parameters.

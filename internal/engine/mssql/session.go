@@ -1,20 +1,18 @@
 package mssql
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	mssqldb "github.com/microsoft/go-mssqldb"
-
+	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
@@ -28,12 +26,20 @@ type batch struct {
 	// mode, if set, is a SET option that is on for this batch alone. Only then
 	// may there be several results, and sink is told the columns of each.
 	mode string
-	sink engine.Sink
+	// named has the tables whose row security sink is to be told of.
+	named []reference
+	home  string // default_schema
+	sink  engine.Sink
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
 	b := db.batchFor(read)
-	b.sink = sink
+	b.sink, b.home = sink, db.settings.DefaultSchema
+	for ref := range references(read.Statement().Tokens) {
+		if ref.table {
+			b.named = append(b.named, ref)
+		}
+	}
 	return db.execute(ctx, b)
 }
 
@@ -85,9 +91,11 @@ func (db *database) execute(ctx context.Context, b batch) error {
 
 const (
 	// begin pins what bears on lexing, locks and values. A read gives way in a
-	// deadlock, and waits for a lock no longer than the call lasts.
-	begin = "SET QUOTED_IDENTIFIER ON; SET IMPLICIT_TRANSACTIONS OFF; SET TEXTSIZE 2147483647; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; " +
-		"SET DEADLOCK_PRIORITY LOW; SET LOCK_TIMEOUT %d; BEGIN TRANSACTION"
+	// deadlock, and waits for a lock no longer than the call lasts. Under a login's
+	// own DATEFORMAT, a datetime may read '2024-05-01' as 5 January.
+	begin = "SET QUOTED_IDENTIFIER ON; SET IMPLICIT_TRANSACTIONS OFF; SET TEXTSIZE 2147483647; SET DATEFORMAT ymd; " +
+		"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET DEADLOCK_PRIORITY LOW; SET LOCK_TIMEOUT %d; " +
+		"BEGIN TRANSACTION"
 	// rollback allows for an error that has ended the transaction already.
 	rollback = "IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION"
 )
@@ -118,7 +126,12 @@ func (c *connection) transact(call context.Context, b batch) error {
 	if c.ResetSession(ctx) != nil {
 		c.wire.Cut()
 	}
-	if err := c.command(ctx, fmt.Sprintf(begin, lockWait)); errors.Is(err, engine.ErrLost) {
+	opening := batch{sql: fmt.Sprintf(begin, lockWait)}
+	if b.named != nil {
+		opening.sql += ";\n" + filteredSQL
+		opening.sink = engine.SinkFuncs{OnRow: b.noteFiltered}
+	}
+	if err := c.send(ctx, opening); errors.Is(err, engine.ErrLost) {
 		return engine.NotSent(engine.Unreachable(io.EOF))
 	} else if err != nil {
 		return engine.NotSent(err)
@@ -133,6 +146,18 @@ func (c *connection) transact(call context.Context, b batch) error {
 	// While SHOWPLAN is on, a rollback would be explained and not run.
 	clean = (b.mode == "" || c.command(unending, "SET "+b.mode+" OFF") == nil) && c.command(unending, rollback) == nil
 	return err
+}
+
+// noteFiltered takes a row of filtered.sql, and tells the sink if the batch names that table.
+func (b batch) noteFiltered(row []value.Value) error {
+	table, home := catalog.ID{Schema: row[0].Raw(), Name: row[1].Raw()}, cmp.Or(b.home, row[2].Raw())
+	if slices.ContainsFunc(b.named, func(ref reference) bool {
+		schema := cmp.Or(ref.part(1), home)
+		return strings.EqualFold(ref.part(0), table.Name) && strings.EqualFold(schema, table.Schema)
+	}) {
+		engine.Notify(b.sink, engine.Notice{RowSecurity: table})
+	}
+	return nil
 }
 
 func (c *connection) command(ctx context.Context, sql string) error {
@@ -224,41 +249,4 @@ func (c *connection) read(ctx context.Context, rows resultSets, sink engine.Sink
 		}
 	}
 	return c.translate(ctx, ctx.Err())
-}
-
-const lockTimeout = 1222
-
-var (
-	missingKind = map[int32]fault.Cause{
-		208: fault.MissingTable, 207: fault.MissingColumn, 4104: fault.MissingColumn, 195: fault.MissingFunction, 4121: fault.MissingFunction,
-	}
-	// quotedName finds the last name in a message, since 4121 has two.
-	quotedName = regexp.MustCompile(`^(?:.*" .* )?.*?['"](.+)['"]`)
-)
-
-// translate words an error of the driver. Unless that is the server's complaint
-// or a confirmed cancel, the stream cannot be trusted again.
-func (c *connection) translate(ctx context.Context, err error) error {
-	complaint, fromServer := errors.AsType[mssqldb.Error](err)
-	if !fromServer && !errors.Is(err, ctx.Err()) {
-		c.wire.Cut()
-	}
-	switch {
-	case c.wire.Exceeded():
-		return errRowTooLarge
-	case ctx.Err() != nil:
-		return engine.ErrTimedOut
-	case !fromServer:
-		return engine.ErrLost
-	case len(complaint.All) > 0:
-		complaint = complaint.All[0] // the later ones follow from it
-	}
-	failure := &fault.Error{Code: fault.DB, Reason: complaint.Message, Native: strconv.Itoa(int(complaint.Number))}
-	if complaint.Number == lockTimeout {
-		return failure.Because(fault.TimedOut, "")
-	}
-	if cause, name := missingKind[complaint.Number], quotedName.FindStringSubmatch(complaint.Message); cause != fault.Unclassified && name != nil {
-		return failure.Because(cause, name[1])
-	}
-	return failure
 }

@@ -3,6 +3,7 @@ package mssql
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
@@ -18,8 +19,10 @@ type structure struct {
 	Constraints []catalog.Constraint
 	Kin         []catalog.ID // a temporal table's history, or the reverse
 
+	PartitionColumn string
+	Definition      string // of a view
+
 	// These are read for DDL only.
-	Definition  string // of a view
 	History     string // the table that keeps its old rows
 	ForeignKeys []foreignKey
 }
@@ -29,6 +32,7 @@ type column struct {
 	Name, Comment, Collation, XMLSchema                string
 	Default, DefaultName, Expression, Seed, Increment  string
 	Nullable, Computed, Persisted, RowGUID, Sparse     bool
+	Denied                                             bool // the account may not select it
 	ColumnSet, Hidden, XMLDocument, SystemNamedDefault bool
 	Period                                             int // 1 for a row's start and 2 for its end
 }
@@ -94,10 +98,18 @@ func (c column) identity() string {
 func (i index) isTree() bool { return i.Method == "CLUSTERED" || i.Method == "NONCLUSTERED" }
 
 func (s structure) neutral() catalog.Table {
-	table := catalog.Table{Summary: s.Summary, Constraints: s.Constraints, SharesRowsWith: s.Kin}
+	table := catalog.Table{
+		Summary:        s.Summary,
+		Constraints:    s.Constraints,
+		SharesRowsWith: s.Kin,
+		Definition:     s.Definition,
+	}
+	table.PartitionKey = engine.When(s.PartitionColumn != "", "RANGE ("+s.PartitionColumn+")")
+	hasSet := slices.ContainsFunc(s.Columns, func(c column) bool { return c.ColumnSet })
 	for _, c := range s.Columns {
 		described := catalog.Column{
 			Name: c.Name, Type: c.spelling(), Nullable: c.Nullable, Generated: c.Expression, Comment: c.Comment,
+			Invisible: c.Hidden || c.Sparse && hasSet, Unreadable: engine.When(c.Denied, "no privilege"),
 		}
 		if text := cmp.Or(c.identity(), c.Default); text != "" {
 			described.Default = &text
@@ -122,7 +134,7 @@ func (s structure) neutral() catalog.Table {
 func (i index) neutral() catalog.Index {
 	described := catalog.Index{
 		Name: i.Name, Unique: i.Unique, Method: strings.ToLower(i.Method), Predicate: i.Predicate, Comment: i.Comment,
-		Unordered: !i.isTree() || i.Disabled, Implied: i.PrimaryKey || i.IsConstraint,
+		Unordered: !i.isTree(), Invalid: i.Disabled, Implied: i.PrimaryKey || i.IsConstraint,
 	}
 	for _, c := range i.Columns {
 		if !c.Included || !i.isTree() {

@@ -3,7 +3,9 @@ package oracle
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
+	"time"
 
 	"readgate/internal/catalog"
 	"readgate/internal/engine"
@@ -46,24 +48,45 @@ func (c *connection) account(ctx context.Context) (engine.Account, error) {
 		err = nil
 	}
 	rows[0].CanWrite = rows[0].CanWrite || len(onSchemas) > 0
+	rows[0].TimeZone = c.local.String()
+	_, rows[0].UTCOffset = time.Now().In(c.local).Zone()
 	return rows[0], err
 }
 
 // Grants gives READ, which unlike SELECT cannot lock rows.
-func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
-	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
-	return engine.Grants{Statements: statements}, err
-}
-
-func (db *database) grants(ctx context.Context, user, password string) ([]string, error) {
-	if strings.Contains(user+password, `"`) {
-		return nil, fault.New(fault.InvalidInput, "Oracle takes no double quote in a name or a password").WithHint("Choose another.")
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (grants engine.Grants, err error) {
+	if strings.Contains(request.User+request.Password, `"`) {
+		return grants, fault.New(fault.InvalidInput, "Oracle takes no double quote in a name or a password").
+			WithHint("Choose another.")
 	}
-	tables, err := queryFile[tableRow](ctx, db, "tables", catalog.ID{})
-	account := syntax.Quote(strings.ToUpper(user))
-	grants := []string{"CREATE USER " + account + " IDENTIFIED BY " + syntax.Quote(password), "GRANT CREATE SESSION TO " + account}
+	tables := request.Tables
+	if tables == nil {
+		all, err := db.Catalog(ctx, catalog.Scope{NamesOnly: true})
+		if err != nil {
+			return grants, err
+		}
+		for _, table := range all.Tables {
+			tables = append(tables, engine.GrantedTable{Summary: table.Summary})
+		}
+	}
+	account := syntax.Quote(strings.ToUpper(request.User))
+	grants.Statements = []string{
+		"CREATE USER " + account + " IDENTIFIED BY " + request.PasswordAs(
+			syntax.Quote,
+		),
+		"GRANT CREATE SESSION TO " + account,
+	}
 	for _, table := range tables {
-		grants = append(grants, "GRANT READ ON "+syntax.Qualify(table.Schema, table.Name)+" TO "+account)
+		grants.Statements = append(
+			grants.Statements,
+			"GRANT READ ON "+syntax.Qualify(table.Schema, table.Name)+" TO "+account,
+		)
 	}
-	return grants, err
+	if slices.ContainsFunc(tables, func(t engine.GrantedTable) bool { return t.Columns != nil }) {
+		grants.Notes = append(grants.Notes, "Oracle cannot grant single columns, so the masks rest on readgate alone.")
+	}
+	if slices.ContainsFunc(tables, func(t engine.GrantedTable) bool { return t.RowSecurity }) {
+		grants.Notes = append(grants.Notes, "Row security filters some tables, perhaps to no rows for this account.")
+	}
+	return grants, nil
 }

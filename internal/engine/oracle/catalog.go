@@ -46,6 +46,8 @@ type tableRow struct {
 	Rows               *int64
 	Partitions         int
 	Comment            string
+	Filtered           bool
+	PartitionKey       string
 }
 
 func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
@@ -63,8 +65,8 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 	for _, t := range tables {
 		b.Add(catalog.Summary{
 			ID: tableID(t.Schema, t.Name), Type: strings.ToLower(t.Kind),
-			RowEstimate: t.Rows, Partitions: t.Partitions, Comment: t.Comment,
-		})
+			RowEstimate: t.Rows, Partitions: t.Partitions, Comment: t.Comment, RowSecurity: t.Filtered,
+		}).PartitionKey = t.PartitionKey
 	}
 	if scope.NamesOnly {
 		return &b.Snapshot, nil
@@ -74,7 +76,31 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 		return nil, err
 	}
 	details.addTo(&b)
+	if scope == (catalog.Scope{}) || b.Table(scope.Table).Type == catalog.TypeView {
+		if err := db.addCode(ctx, &b, scope.Table); err != nil {
+			return nil, err
+		}
+	}
 	return &b.Snapshot, db.addForeignKeys(ctx, &b, scope.Table)
+}
+
+// addCode adds the texts of views, and the routines.
+func (db *database) addCode(ctx context.Context, b *catalog.Builder, table catalog.ID) error {
+	views, err := queryFile[struct{ Schema, Name, Text string }](ctx, db, "views", table)
+	if err != nil {
+		return err
+	}
+	for _, view := range views {
+		b.Table(tableID(view.Schema, view.Name)).Definition = view.Text
+	}
+	type argument struct{ Schema, Routine, Overload, Text string }
+	arguments, err := queryFile[argument](ctx, db, "routines", table)
+	routineOf := func(a argument) [3]string { return [3]string{a.Schema, a.Routine, a.Overload} }
+	for _, own := range runs(arguments, routineOf) {
+		list := strings.Join(engine.Pluck(own, func(a argument) string { return a.Text }), ", ")
+		b.Routines = append(b.Routines, catalog.Routine{ID: tableID(own[0].Schema, own[0].Routine), Arguments: list})
+	}
+	return err
 }
 
 func tableID(schema, name string) catalog.ID { return catalog.ID{Schema: schema, Name: name} }

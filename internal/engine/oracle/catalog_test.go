@@ -55,7 +55,7 @@ func TestCatalog(t *testing.T) {
 		Columns: []catalog.Column{
 			{Name: "ID", Type: "NUMBER(10,0)", Default: new("GENERATED ALWAYS AS IDENTITY")},
 			{Name: "PERSON", Type: "NUMBER", Nullable: true, Comment: "who"},
-			{Name: "STATUS", Type: "VARCHAR2(9 CHAR)", Default: new("'open' -- at first")},
+			{Name: "STATUS", Type: "VARCHAR2(9 CHAR)", Default: new("'open' -- at first"), Invisible: true},
 			{Name: "NEXT", Type: "NUMBER", Nullable: true, Generated: `"ID"+1`},
 		},
 		PrimaryKey:  []string{"ID"},
@@ -80,7 +80,7 @@ func TestCatalog(t *testing.T) {
 // TestCatalogScopes checks the statements as far as that can be done without a server.
 func TestCatalogScopes(t *testing.T) {
 	for scope, want := range map[catalog.Scope]struct{ queries, narrowed int }{
-		{}: {7, 0}, {NamesOnly: true}: {2, 0}, {Table: orders.ID}: {7, 6},
+		{}: {9, 0}, {NamesOnly: true}: {2, 0}, {Table: orders.ID}: {7, 6},
 	} {
 		r := withKeys(withOrders())
 		db := enginetest.Open(t, r.driver(), recordedURL)
@@ -175,7 +175,14 @@ func TestSearchSampleAndGrants(t *testing.T) {
 		t.Errorf("got %s", reply.Text)
 	}
 	s.Call("sample_table", args{"table": "orders", "n": 2})
-	r.want(t, begin, readOnly, `SELECT * FROM (SELECT * FROM "APP"."ORDERS" ORDER BY "ID" DESC) WHERE ROWNUM <= 3`, "close cursor", "rollback")
+	r.want(
+		t,
+		begin,
+		readOnly,
+		`SELECT * FROM (SELECT "ID", "PERSON", "NEXT" FROM "APP"."ORDERS" ORDER BY "ID" DESC) WHERE ROWNUM <= 3`,
+		"close cursor",
+		"rollback",
+	)
 
 	grants, err := enginetest.Open(
 		t,

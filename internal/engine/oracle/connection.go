@@ -6,7 +6,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 
 	"readgate/internal/engine"
 	"readgate/internal/fault"
+	"readgate/internal/value"
 )
 
 // client is a logged-in connection of a database/sql driver. The package
@@ -72,9 +72,12 @@ func login(source string, dialer *engine.Wire, config *tls.Config) (client, erro
 
 type connection struct {
 	client
-	wire      *engine.Wire
-	charset   converters.IStringConverter // the database's
-	zone      *time.Location              // the database's, or nil if its name is unknown here
+	wire    *engine.Wire
+	charset converters.IStringConverter // the database's
+	zone    *time.Location              // the database's, or nil if its name is unknown here
+	local   *time.Location              // the session's
+	// mode is the session's READ_ONLY, which came with release 23. It is empty before that.
+	mode      string
 	idleSince time.Time
 	broken    bool // its state is unknown, so nothing more is sent
 	spent     bool // it must not serve another call
@@ -110,7 +113,7 @@ func (db *database) connectTo(ctx context.Context, source string) (*connection, 
 	dial := func(_ context.Context, _, address string) (*engine.MeteredConn, error) {
 		return db.settings.Connect(ctx, "tcp", address)
 	}
-	c := &connection{wire: &engine.Wire{Connect: dial}, idleSince: time.Now()}
+	c := &connection{wire: &engine.Wire{Connect: dial}, local: db.zone, idleSince: time.Now()}
 	stop := context.AfterFunc(ctx, c.wire.Cut)
 	err := c.call(func() (err error) {
 		c.client, err = db.login(source, c.wire, db.tls)
@@ -131,7 +134,10 @@ func (db *database) connectTo(ctx context.Context, source string) (*connection, 
 
 func (c *connection) setUp(ctx context.Context, schema string) error {
 	// The driver logs in with the host's zone.
-	err := c.exec(ctx, `ALTER SESSION SET TIME_ZONE = '+00:00' NLS_NUMERIC_CHARACTERS = '.,'`)
+	err := c.exec(
+		ctx,
+		"ALTER SESSION SET TIME_ZONE = "+syntax.Literal(c.local.String())+" NLS_NUMERIC_CHARACTERS = '.,'",
+	)
 	if err == nil {
 		// A read-only transaction does not hold a function that starts its own.
 		err = c.exec(ctx, "ALTER SESSION DISABLE COMMIT IN PROCEDURE")
@@ -145,22 +151,34 @@ func (c *connection) setUp(ctx context.Context, schema string) error {
 	if err != nil {
 		return err
 	}
-	rows, err := selectOn[struct{ Charset, Zone string }](ctx, c, `SELECT NLS_CHARSET_ID('CHAR_CS'), DBTIMEZONE FROM sys.dual`)
+	rows, err := selectOn[struct {
+		Charset int
+		Zone    string
+		Release string
+	}](ctx, c, `SELECT NLS_CHARSET_ID('CHAR_CS'), DBTIMEZONE,
+		(SELECT MAX(version) FROM sys.product_component_version WHERE product LIKE 'Oracle%') FROM sys.dual`)
 	for _, row := range rows {
-		id, _ := strconv.Atoi(row.Charset) // no character set has the number 0
-		c.charset, c.zone = converters.NewStringConverter(id), zoneNamed(row.Zone)
+		c.charset, c.mode = converters.NewStringConverter(row.Charset), engine.When(row.Release >= "23", "FALSE")
+		if zone, err := value.Zone(row.Zone); err == nil {
+			c.zone = zone
+		}
 	}
 	return err
 }
 
-// zoneNamed takes an offset or a region, and returns nil for anything else.
-func zoneNamed(name string) *time.Location {
-	if t, err := time.Parse("-07:00", name); err == nil {
-		_, offset := t.Zone()
-		return time.FixedZone(name, offset)
+// setReadOnly turns the session's READ_ONLY to TRUE or FALSE, outside a transaction.
+// Unlike the transaction's mode, it also holds a function that starts its own. A
+// server that refuses it is left with the other guards, as older ones are.
+func (c *connection) setReadOnly(ctx context.Context, mode string) error {
+	if c.mode == "" || c.mode == mode {
+		return nil
 	}
-	zone, _ := time.LoadLocation(name)
-	return zone
+	err := c.exec(ctx, "ALTER SESSION SET READ_ONLY = "+mode)
+	if c.broken || ctx.Err() != nil {
+		return c.beforeStatement(ctx, err)
+	}
+	c.mode = engine.When(err == nil, mode)
+	return nil
 }
 
 // carries reports whether text arrives unchanged. The driver replaces what the

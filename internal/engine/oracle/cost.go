@@ -24,6 +24,9 @@ const explainPlan = `EXPLAIN PLAN SET STATEMENT_ID = 'readgate' INTO sys.plan_ta
 // transaction would refuse them, but EXPLAIN PLAN does not run the statement.
 func readPlan[T any](ctx context.Context, db *database, read guard.Read, sql string) (rows []T, err error) {
 	err = db.transact(ctx, func(c *connection) error {
+		if err := c.setReadOnly(ctx, "FALSE"); err != nil {
+			return err
+		}
 		err := c.send(read, explainPlan, func(sql string, args []any) error { return c.exec(ctx, sql, args...) })
 		if err == nil {
 			rows, err = selectOn[T](ctx, c, sql)

@@ -57,9 +57,16 @@ var (
 )
 
 // sqlFile drops a file's comments, since the driver looks for SELECT at the start.
+// It puts in the files that it names as {listed} or {filtered}.
 func sqlFile(name string) string {
 	text, _ := sqlFiles.ReadFile("sql/" + name + ".sql") // it is embedded
-	return commentLine.ReplaceAllString(string(text), "")
+	sql := commentLine.ReplaceAllString(string(text), "")
+	for _, part := range []string{"listed", "filtered"} {
+		if mark := "{" + part + "}"; strings.Contains(sql, mark) {
+			sql = strings.ReplaceAll(sql, mark, sqlFile(part))
+		}
+	}
+	return sql
 }
 
 // queryFile runs a file of the folder sql. A mark {scope OWNER NAME} there tests
@@ -74,7 +81,6 @@ func queryFile[T any](ctx context.Context, db *database, name string, table cata
 		args = append(args, table.Schema, table.Name)
 		return fmt.Sprintf("%s = :%d AND %s = :%d", columns[0], len(args)-1, columns[1], len(args))
 	})
-	sql = strings.ReplaceAll(sql, "{listed}", sqlFile("listed"))
 	sql = strings.NewReplacer("{user_schemas}", userSchemas, "{column_type}", columnType).Replace(sql)
 	return query[T](ctx, db, sql, args...)
 }
@@ -87,16 +93,21 @@ func query[T any](ctx context.Context, db *database, sql string, args ...any) (i
 	return items, err
 }
 
-// queryIn binds names in the place of the ? in sql. The list is padded to a
+// queryIn binds names in the place of each ? in sql. The list is padded to a
 // power of two, so that the server has few forms of the statement to parse.
 func queryIn[T any](ctx context.Context, db *database, sql string, names []string) (items []T, err error) {
 	for chunk := range slices.Chunk(names, maxListed) {
-		var places []string
 		var args []any
-		for i := 0; i < max(len(chunk), 8) || i&(i-1) != 0; i++ {
-			places, args = append(places, ":"+strconv.Itoa(i+1)), append(args, chunk[min(i, len(chunk)-1)])
+		bound := sql
+		for strings.Contains(bound, "?") {
+			var places []string
+			for i := 0; i < max(len(chunk), 8) || i&(i-1) != 0; i++ {
+				args = append(args, chunk[min(i, len(chunk)-1)])
+				places = append(places, ":"+strconv.Itoa(len(args)))
+			}
+			bound = strings.Replace(bound, "?", strings.Join(places, ", "), 1)
 		}
-		found, err := query[T](ctx, db, strings.Replace(sql, "?", strings.Join(places, ", "), 1), args...)
+		found, err := query[T](ctx, db, bound, args...)
 		if err != nil {
 			return nil, err
 		}

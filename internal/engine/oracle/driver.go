@@ -11,12 +11,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sijms/go-ora/v2/configurations"
 
 	"readgate/internal/connstr"
 	"readgate/internal/engine"
+	"readgate/internal/value"
 )
 
 // Driver opens Oracle databases.
@@ -25,13 +28,14 @@ var Driver = engine.Driver{
 	Schemes:   []string{"oracle"},
 	Estimates: true,
 	Language: engine.SQL{
-		Dialect: syntax,
+		Dialect: syntax, Idioms: idioms,
 		First: func(list, rest string, n int) string {
 			return fmt.Sprintf("SELECT * FROM (SELECT %s %s) WHERE ROWNUM <= %d", list, rest, n)
 		},
 		Spread: func(percent float64) string { return fmt.Sprintf("SAMPLE BLOCK (%f)", min(max(percent, 1e-6), 99)) },
 	},
-	Open: open,
+	Ignored: ignored,
+	Open:    open,
 }
 
 type database struct {
@@ -42,6 +46,10 @@ type database struct {
 	login    loginFunc
 	pool     *engine.Pool[*connection]
 	warned   atomic.Bool
+	zone     *time.Location // the session's
+	// filtered holds the tables with row security, by how a statement names them.
+	// The judge keeps it current, since it looks up every name.
+	filtered sync.Map
 }
 
 func open(settings engine.Settings) (engine.DB, error) {
@@ -57,31 +65,56 @@ func open(settings engine.Settings) (engine.DB, error) {
 		return nil, engine.BadURL("the default schema must be written without quotes")
 	}
 	var err error
+	zone := strings.ReplaceAll(u.Option(zoneOptions...), " ", "+") // a URL turns + into a space
+	if db.zone, err = value.Zone(cmp.Or(settings.TimeZone, zone, "+00:00")); err != nil {
+		return nil, engine.BadURL("the time zone must be a name such as Asia/Tokyo, or an offset such as +08:00")
+	}
 	if db.sources, db.tls, err = sourcesOf(u); err != nil {
 		return nil, err
 	}
 	db.pool, err = engine.NewPool(engine.PoolConfig[*connection]{
 		Size: settings.MaxConnections, Connect: db.connect, Disconnect: (*connection).close,
-		Alive: func(_ context.Context, c *connection) bool { return c.wire.Quiet() },
+		ConnectWait: settings.ConnectWait(),
+		Alive:       func(_ context.Context, c *connection) bool { return c.wire.Quiet() },
 	})
 	return db, err
 }
 
 func (db *database) Close() error { return db.pool.Close() }
 
+// driverOptions has the URL's spellings of the options that reach the driver.
+var driverOptions = map[string][]string{
+	"WALLET":          {"wallet", "wallet_location"},
+	"WALLET PASSWORD": {"wallet_password", "wallet password"},
+	"ENCRYPTION":      {"encryption"},
+	"DATA INTEGRITY":  {"data_integrity", "data integrity"},
+	"INSTANCE NAME":   {"instance_name", "instance name"},
+	"connStr":         {"descriptor", "connStr"},
+}
+
+var zoneOptions = []string{"time_zone", "timezone", "sessionTimeZone"}
+
+func ignored(settings engine.Settings) []string {
+	known := slices.Concat(zoneOptions, []string{
+		"schema", "current_schema", "currentSchema", "service_name", "service name", "sid",
+		"sslrootcert", "ssl_ca", "ssl", "tls", "sslmode", "protocol", "ssl_verify", "ssl verify",
+	})
+	for _, names := range driverOptions {
+		known = append(known, names...)
+	}
+	names := engine.OptionsBut(settings.URL, known...)
+	if settings.Encoding != "" {
+		names = append(names, "encoding")
+	}
+	return names
+}
+
 // sourcesOf writes the driver's URLs afresh, so that no option reaches it but
 // those named here. Its own could write trace files or log in as SYSDBA.
 func sourcesOf(u connstr.URL) (sources []string, config *tls.Config, err error) {
 	// In another zone, the driver would move a DATE that falls in a clock change.
 	options := url.Values{"SERVER LOCATION": {"UTC"}, "PROGRAM": {"readgate"}}
-	for option, names := range map[string][]string{
-		"WALLET":          {"wallet", "wallet_location"},
-		"WALLET PASSWORD": {"wallet_password", "wallet password"},
-		"ENCRYPTION":      {"encryption"},
-		"DATA INTEGRITY":  {"data_integrity", "data integrity"},
-		"INSTANCE NAME":   {"instance_name", "instance name"},
-		"connStr":         {"descriptor", "connStr"},
-	} {
+	for option, names := range driverOptions {
 		if text := u.Option(names...); text != "" {
 			options.Set(option, text)
 		}
@@ -151,5 +184,9 @@ func applyTLS(u connstr.URL, options url.Values) (*tls.Config, error) {
 	if authority == "" {
 		return nil, nil
 	}
-	return engine.TLS{CA: authority}.Config()
+	settings := engine.TLS{CA: authority}
+	if !options.Has("SSL VERIFY") && !options.Has("connStr") && !strings.Contains(u.Host, ",") {
+		settings.ServerName, _ = u.HostPort("") // so that it may stand in the Common Name
+	}
+	return settings.Config()
 }

@@ -80,14 +80,32 @@ func complaint(refusal *network.OracleError) *fault.Error {
 	message, _, _ := strings.Cut(refusal.ErrMsg, "\nHelp: ")
 	known := fault.New(fault.DB, "%s", cmp.Or(strings.TrimSpace(message), native(refusal)))
 	known.Native, known.Hint = native(refusal), hints[refusal.ErrCode]
+	// These ranges hold the complaints about syntax, types, numbers and dates.
+	if code := refusal.ErrCode; isParseError(refusal) || 1700 <= code && code < 1900 || code == 1427 || code == 1476 {
+		known.Cause = fault.WrongQuery
+	}
 	return known
 }
+
+const adviseDates = "Give a date its format: TO_DATE(:day, 'YYYY-MM-DD'), " +
+	"or TO_TIMESTAMP(:at, 'YYYY-MM-DD HH24:MI:SS.FF')."
 
 var hints = map[int]string{
 	definitionChanged: "The table was made or altered a moment ago. Try again in a few seconds.",
 	commitInCode:      "A function behind this query writes, which is not allowed. Read the tables without it.",
 	viewNotExplained: "A plan or a cost estimate needs the right to read a view's own tables. " +
 		"Query tables, or use the catalog tools.",
+	1031:  "This account lacks a privilege. Read other tables, or tell the user.",
+	41900: "This account lacks a privilege. Read other tables, or tell the user.",
+	4021:  "Another session holds a lock. Try again shortly, or tell the user.",
+	1555:  "The rows changed too much while they were read. Read less, or try again.",
+	1652:  "It needs more temporary space than the server has. Sort or join fewer rows.",
+	4063:  "The view is broken, and its owner must mend it. Read the base tables instead.",
+	1502:  "An index is unusable, and its owner must rebuild it. Tell the user.",
+	1089:  "The server is shutting down. Try again shortly.",
+	1795:  "A list may have 1,000 items. Split it, and join the parts with OR.",
+	1843:  adviseDates,
+	1861:  adviseDates,
 }
 
 // locate adds the name of what is missing to the server's complaint about sql.

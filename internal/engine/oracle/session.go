@@ -7,11 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	goora "github.com/sijms/go-ora/v2"
 	"github.com/sijms/go-ora/v2/network"
 
+	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
@@ -69,11 +73,19 @@ func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) 
 	if _, wrapped := explained(read.Statement().Tokens); wrapped {
 		return db.Explain(ctx, read, false, sink)
 	}
+	for _, name := range namesIn(read.Statement().Tokens) {
+		if table, isFiltered := db.filtered.Load(name.String()); isFiltered {
+			engine.Notify(sink, engine.Notice{RowSecurity: table.(catalog.ID)})
+		}
+	}
 	return db.run(ctx, read, sink)
 }
 
 func (db *database) run(ctx context.Context, read guard.Read, sink engine.Sink) error {
 	return db.transact(ctx, func(c *connection) error {
+		if err := c.setReadOnly(ctx, "TRUE"); err != nil {
+			return err
+		}
 		if err := c.exec(ctx, "SET TRANSACTION READ ONLY"); err != nil {
 			return c.beforeStatement(ctx, err)
 		}
@@ -95,7 +107,7 @@ func (c *connection) send(read guard.Read, prefix string, work func(sql string, 
 	if err := mustSelect(tokens); err != nil {
 		return err
 	}
-	sql := prefix + bare(statement.Text, tokens)
+	sql := prefix + c.withPaddedText(bare(statement.Text, tokens), statement.Args)
 	if !c.carries(sql) {
 		return fault.New(fault.DB, "the query holds a character that the database's character set lacks").
 			WithHint(`Pass the text in params, or write it as UNISTR('\20AC').`)
@@ -120,6 +132,33 @@ func (c *connection) send(read guard.Read, prefix string, work func(sql string, 
 	return locate(work(sql, args), sql, statement.Tokens)
 }
 
+// withPaddedText types text that is compared as CHAR, as a literal is. The driver
+// binds VARCHAR2, which never equals a CHAR that the server has padded with blanks.
+func (c *connection) withPaddedText(sql string, args []sqlscan.Arg) string {
+	const longest = 500 // characters that surely fit the 2,000 bytes of a CHAR
+	var edits []sqlscan.Edit
+	tokens, _ := syntax.Scan(sql) // it is approved
+	bound := 0
+	for i, token := range tokens {
+		if !token.Is(":") {
+			continue
+		}
+		// Arguments go by position, and a cast to another one's length would cut this one.
+		if bound == len(args) || tokens.At(i+1).Text != strconv.Itoa(bound+1) {
+			return sql
+		}
+		arg, end := args[bound], tokens[i+1].End()
+		bound++
+		length := utf8.RuneCountInString(arg.Text)
+		fits := 0 < length && length <= longest && length == len(utf16.Encode([]rune(arg.Text)))
+		if arg.Kind == sqlscan.StringArg && fits && tokens.Compared(i, i+1) && c.carries(arg.Text) {
+			cast := fmt.Sprintf(" CAST(%s AS CHAR(%d CHAR))", sql[token.Start:end], length)
+			edits = append(edits, sqlscan.Replace(token.Start, end, cast))
+		}
+	}
+	return sqlscan.Apply(sql, edits)
+}
+
 // bare returns the statement without the comments around it. The driver fetches
 // rows only if it finds SELECT or WITH first, or directly after one bracket.
 func bare(text string, tokens sqlscan.Tokens) string {
@@ -134,10 +173,20 @@ func bare(text string, tokens sqlscan.Tokens) string {
 }
 
 // sortsWithoutLimit reports whether a row limit would let the server keep only
-// the top rows. Without a sort it makes no more rows than are fetched.
+// the top rows. Without a sort it makes no more rows than are fetched. A distance
+// of vectors gets no limit, with which the server may take an approximate index.
 func sortsWithoutLimit(tokens sqlscan.Tokens) (sorts bool) {
 	for i, token := range tokens {
-		if token.Depth == 0 && token.Is("FETCH", "OFFSET") {
+		distance := token.Is(
+			"VECTOR_DISTANCE",
+			"COSINE_DISTANCE",
+			"L1_DISTANCE",
+			"L2_DISTANCE",
+			"INNER_PRODUCT",
+			"HAMMING_DISTANCE",
+			"JACCARD_DISTANCE",
+		) || token.Is("<") && tokens.At(i+1).Is("-", "=", "#") && tokens.At(i+2).Is(">")
+		if distance || token.Depth == 0 && token.Is("FETCH", "OFFSET") {
 			return false
 		}
 		sorts = sorts || token.Depth == 0 && tokens.Match(i, "ORDER", "BY")

@@ -306,7 +306,10 @@ func TestWarnsOnceOfWritableAccount(t *testing.T) {
 		}
 		for range 2 {
 			account, err := db.Account(t.Context())
-			if account != (engine.Account{Version: "Oracle Database 19.0.0.0.0", User: "APP", TLS: true, CanWrite: want == 1}) || err != nil {
+			if account != (engine.Account{
+				Version: "Oracle Database 19.0.0.0.0", User: "APP", TLS: true, CanWrite: want == 1, TimeZone: "+00:00",
+			}) ||
+				err != nil {
 				t.Errorf("account = %+v, %v", account, err)
 			}
 		}

@@ -16,25 +16,19 @@ type object struct {
 	Home              bool // it is in the session's schema
 	// The target of a synonym.
 	ToOwner, ToName, Link string
+	Filtered              bool // by row security
 }
 
 const (
 	currentSchema = `SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA')`
 	public        = "PUBLIC"
 
-	// everyObject has the columns of an object. ALL_SYNONYMS leaves out another
-	// user's synonyms over a link, which ALL_OBJECTS shows to an administrator.
-	everyObject = `SELECT owner, name, kind, maintained, CASE WHEN owner = ` + currentSchema + ` THEN 'Y' END, to_owner, to_name, db_link FROM (
-		SELECT owner, object_name AS name, object_type AS kind, oracle_maintained AS maintained, NULL AS to_owner, NULL AS to_name, NULL AS db_link
-		FROM sys.all_objects WHERE object_type IN ('TABLE', 'VIEW', 'FUNCTION', 'PACKAGE', 'TYPE', 'OPERATOR')
-		UNION ALL SELECT owner, synonym_name, 'SYNONYM', 'N', table_owner, table_name, db_link FROM sys.all_synonyms
-		UNION ALL SELECT owner, object_name, 'SYNONYM', 'N', NULL, NULL, 'unknown' FROM sys.all_objects o
-		WHERE object_type = 'SYNONYM' AND owner NOT IN (USER, 'PUBLIC')
-		AND NOT EXISTS (SELECT 1 FROM sys.all_synonyms s WHERE s.owner = o.owner AND s.synonym_name = o.object_name))`
 	beyondASCII = `name <> ASCIISTR(name)`
 
 	maxSynonymChain = 8
 )
+
+var everyObject = sqlFile("objects")
 
 // escapes finds the words by which a function could write, leave its
 // transaction, run SQL from a string or other code, or hide its text.
@@ -85,7 +79,7 @@ func (r *resolver) check(ctx context.Context, names []dotted) error {
 			methods = append(methods, name.parts...)
 		}
 	}
-	if err := r.load(ctx, heads); err != nil {
+	if err := r.load(ctx, slices.Compact(slices.Sorted(slices.Values(heads)))); err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -108,19 +102,18 @@ func (r *resolver) check(ctx context.Context, names []dotted) error {
 	return r.checkMethods(ctx, methods)
 }
 
-// load looks up the names that are new.
+// load looks up names in the schemas that they can resolve in: the session's,
+// PUBLIC, SYS, and any that is among the names. The dictionary's index starts with
+// the owner, so without one it is searched from end to end.
 func (r *resolver) load(ctx context.Context, names []string) error {
-	var asked []string
-	for _, name := range names {
-		if _, known := r.objects[folded(name)]; !known {
-			r.objects[folded(name)], asked = nil, append(asked, name)
-		}
-	}
 	condition := " WHERE name IN (?)"
-	if !isASCII(strings.Join(asked, "")) {
+	switch {
+	case !isASCII(strings.Join(names, "")):
 		condition += " OR " + beyondASCII
+	case !r.anySchema && len(names) <= maxListed/2:
+		condition += " AND owner IN (" + currentSchema + ", 'PUBLIC', 'SYS', ?)"
 	}
-	found, err := queryIn[object](ctx, r.db, everyObject+condition, asked)
+	found, err := queryIn[object](ctx, r.db, everyObject+condition, names)
 	for _, o := range found {
 		if key := folded(o.Name); !slices.Contains(r.objects[key], o) {
 			r.objects[key] = append(r.objects[key], o)
@@ -159,8 +152,10 @@ func (r *resolver) examine(ctx context.Context, o object, name dotted, at, synon
 	case o.Kind == "SYNONYM" && synonyms == maxSynonymChain:
 		return r.refuse(name.parts[at])
 	case o.Kind == "SYNONYM":
-		if err := r.load(ctx, []string{o.ToName}); err != nil {
-			return err
+		if len(r.in(o.ToOwner, o.ToName)) == 0 {
+			if err := r.load(ctx, []string{o.ToOwner, o.ToName}); err != nil {
+				return err
+			}
 		}
 		// A synonym whose target is gone falls back on a public one.
 		targets := r.in(o.ToOwner, o.ToName)
@@ -173,7 +168,15 @@ func (r *resolver) examine(ctx context.Context, o object, name dotted, at, synon
 			}
 		}
 		return nil
-	case o.Kind == "TABLE", o.Kind == "VIEW", r.passed[u]:
+	case o.Kind == "TABLE", o.Kind == "VIEW":
+		written := strings.Join(name.parts[:at+1], ".")
+		if o.Filtered && !r.anySchema {
+			r.db.filtered.Store(written, tableID(o.Owner, o.Name))
+		} else if !r.anySchema {
+			r.db.filtered.Delete(written)
+		}
+		return nil
+	case r.passed[u]:
 		return nil
 	case o.Kind == "PACKAGE" && o.Oracle && isHarmlessMember(o.Name, u.member, name):
 		return nil

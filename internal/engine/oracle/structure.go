@@ -37,6 +37,7 @@ type indexColumn struct {
 	Generated, Unique, Descending bool
 	IndexType, Parameters         string // of a domain index
 	Column, Expression            string
+	Invalid                       bool
 }
 
 // key returns the column, or the expression, that the index holds here.
@@ -107,7 +108,12 @@ func (s structure) addTo(b *catalog.Builder) {
 }
 
 func (c tableColumn) neutral() catalog.Column {
-	column := catalog.Column{Name: c.Name, Type: c.Type, Nullable: c.Nullable, Comment: c.Comment}
+	column := catalog.Column{
+		Name: c.Name, Type: c.Type, Nullable: c.Nullable, Comment: c.Comment, Invisible: c.Invisible,
+		// Only an object type is spelt with its schema.
+		Unreadable: engine.When(strings.Contains(c.Type, `"`) || c.Type == "XMLTYPE" || c.Type == "SDO_GEOMETRY",
+			"the driver cannot decode its type"),
+	}
 	switch text := strings.TrimSpace(c.Default); {
 	case c.Virtual:
 		column.Generated = text
@@ -124,6 +130,7 @@ func neutralIndex(columns []indexColumn) catalog.Index {
 	index := catalog.Index{
 		Name: first.Name, Unique: first.Unique, Method: strings.ToLower(first.Method), Implied: first.Generated,
 		Unordered: !strings.HasSuffix(first.Method, "NORMAL") && first.Method != "IOT - TOP",
+		Invalid:   first.Invalid,
 	}
 	for _, column := range columns {
 		key, _ := column.key()

@@ -15,6 +15,7 @@ import (
 // syntax depends on no session setting.
 var syntax = &sqlscan.Dialect{
 	RefuseCRInComment: true, WordPart: "$#", Special: special,
+	EmptyList: "(SELECT NULL FROM dual WHERE 1 = 0)",
 	Placeholder: func(n int, arg sqlscan.Arg) string {
 		if arg.Kind == sqlscan.DecimalArg { // bound as text, to keep its digits
 			return "TO_NUMBER(:" + strconv.Itoa(n) + ")"

@@ -57,7 +57,7 @@ func (c *connection) convert(ctx context.Context, columns []resultColumn, cells 
 		if cursor, nested := cell.(driver.Rows); nested {
 			values[i], err = c.cursorValue(ctx, cursor)
 		} else {
-			values[i], err = columns[i].value(cell, c.zone)
+			values[i], err = columns[i].value(cell, c.zone, c.local)
 		}
 		if err != nil {
 			return err
@@ -79,7 +79,7 @@ func (c *connection) cursorValue(ctx context.Context, cursor driver.Rows) (value
 	return value.Array(rows), cmp.Or(err, c.call(cursor.Close))
 }
 
-func (c resultColumn) value(cell driver.Value, databaseZone *time.Location) (value.Value, error) {
+func (c resultColumn) value(cell driver.Value, databaseZone, sessionZone *time.Location) (value.Value, error) {
 	switch cell := cell.(type) {
 	case nil:
 		if c.Type != "XMLTYPE" { // for which the driver also gives nil where it fails
@@ -112,7 +112,7 @@ func (c resultColumn) value(cell driver.Value, databaseZone *time.Location) (val
 			return value.Time(cell, value.Timestamp), nil
 		case databaseZone != nil: // it is sent in that zone, and the driver calls it UTC
 			instant := time.Date(cell.Year(), cell.Month(), cell.Day(), cell.Hour(), cell.Minute(), cell.Second(), cell.Nanosecond(), databaseZone)
-			return value.Time(instant.UTC(), value.TimestampTZ), nil
+			return value.Time(instant.In(sessionZone), value.TimestampTZ), nil
 		}
 	case goora.BFile: // the file is never opened
 		return value.Text(fmt.Sprintf("BFILENAME(%s, %s)", syntax.Literal(cell.GetDirName()), syntax.Literal(cell.GetFileName()))), nil

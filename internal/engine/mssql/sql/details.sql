@@ -1,8 +1,11 @@
-, -- More fields for tables.sql. Each is a JSON array, or NULL if it would be empty.
+, -- More fields for tables.sql. A list is a JSON array, or NULL if it would be empty.
+CASE WHEN o.type = 'V' THEN OBJECT_DEFINITION(o.object_id) END AS definition,
 (SELECT c.name, y.name AS typename, CASE WHEN y.is_user_defined = 1 THEN SCHEMA_NAME(y.schema_id) END AS typeschema,
 		c.max_length AS length, c.[precision] AS digits, c.scale,
 		c.is_nullable AS nullable, c.is_computed AS computed, c.is_rowguidcol AS rowguid,
 		c.is_sparse AS sparse, c.is_column_set AS columnset, c.is_hidden AS hidden, c.generated_always_type AS period,
+		CAST(CASE WHEN HAS_PERMS_BY_NAME(QUOTENAME(s.name) + N'.' + QUOTENAME(o.name), 'OBJECT', 'SELECT',
+			QUOTENAME(c.name), 'COLUMN') = 0 THEN 1 ELSE 0 END AS bit) AS denied,
 		c.collation_name AS collation, c.is_xml_document AS xmldocument,
 		(SELECT QUOTENAME(SCHEMA_NAME(x.schema_id)) + N'.' + QUOTENAME(x.name) FROM sys.xml_schema_collections x
 			WHERE x.xml_collection_id = c.xml_collection_id) AS xmlschema,
@@ -42,6 +45,9 @@
 				AND e.name = 'MS_Description') AS comment
 	FROM sys.objects k WHERE k.parent_object_id = o.object_id AND k.type IN ('PK', 'UQ', 'F', 'C')
 	ORDER BY k.name FOR JSON PATH) AS constraints,
+
+(SELECT COL_NAME(ic.object_id, ic.column_id) FROM sys.index_columns ic
+	WHERE ic.object_id = o.object_id AND ic.index_id IN (0, 1) AND ic.partition_ordinal = 1) AS partition_column,
 
 -- A temporal table and its history. The test in front spares other tables the search.
 CASE WHEN EXISTS (SELECT 1 FROM sys.tables t WHERE t.object_id = o.object_id AND t.temporal_type > 0) THEN

@@ -1,5 +1,10 @@
 -- A tableRow for each table and view.
-SELECT t.owner, t.name, NVL2(m.mview_name, 'MATERIALIZED_VIEW', t.kind), a.num_rows, p.n, NVL(mc.comments, c.comments)
+SELECT t.owner, t.name, NVL2(m.mview_name, 'MATERIALIZED_VIEW', t.kind), a.num_rows, p.n, NVL(mc.comments, c.comments),
+	{filtered},
+	(SELECT MAX(q.partitioning_type) || ' ('
+			|| LISTAGG(k.column_name, ', ') WITHIN GROUP (ORDER BY k.column_position) || ')'
+		FROM sys.all_part_tables q JOIN sys.all_part_key_columns k ON k.owner = q.owner AND k.name = q.table_name
+		WHERE q.owner = t.owner AND q.table_name = t.name AND k.object_type = 'TABLE' HAVING COUNT(*) > 0)
 FROM ({listed}) t
 LEFT JOIN sys.all_tables a ON a.owner = t.owner AND a.table_name = t.name
 LEFT JOIN sys.all_mviews m ON m.owner = t.owner AND m.mview_name = t.name
