@@ -175,10 +175,28 @@ func (p *prompter) understand(text string, flags addFlags) (u connstr.URL, diale
 	if len(driver.Extensions) > 0 {
 		u.Scheme, u.Path = driver.Name, config.DatabasePath("", u.Path)
 	}
+	if driver.WithDatabase != nil && u.Path == "" {
+		if u, err = p.askDatabase(driver, u); err != nil {
+			return u, "", err
+		}
+	}
 	if ignored := driver.IgnoresIn(u); len(ignored) > 0 {
 		fmt.Fprintln(p.stderr, "These options have no effect:", strings.Join(ignored, ", "))
 	}
 	return u, driver.Name, nil
+}
+
+// askDatabase leaves the URL as it is if nobody is there to answer.
+func (p *prompter) askDatabase(driver engine.Driver, u connstr.URL) (connstr.URL, error) {
+	fmt.Fprintln(p.stderr, "The URL names no database, so the server's default one would be read.")
+	if !p.interactive {
+		return u, nil
+	}
+	name, err := p.ask("Database", "")
+	if name != "" {
+		u = driver.WithDatabase(u, name)
+	}
+	return u, err
 }
 
 func (p *prompter) askName(editor *setup.Editor, name string, u connstr.URL, force bool) (string, error) {

@@ -118,7 +118,8 @@ func exitCode(err error) int {
 		return exitFailure
 	}
 	switch failure.Code {
-	case fault.SQLGuard, fault.MongoGuard, fault.CostGuard, fault.Policy, fault.InvalidInput:
+	case fault.SQLGuard, fault.MongoGuard, fault.CostGuard, fault.Policy, fault.InvalidInput,
+		fault.DatabaseNotAllowed:
 		return exitUsage
 	case fault.Output:
 		return exitFailure

@@ -86,6 +86,7 @@ func (a *app) examine(ctx context.Context, quick bool) *report {
 			defer a.waiting("the databases")()
 			healths, findings := diagnose.Connections(ctx, g, gate.Call{Tool: "doctor", Client: "cli"}, quick)
 			r.Connections, r.Findings = healths, append(r.Findings, findings...)
+			r.checkDatabases(g.Connections(gate.Caller{}))
 			if _, err := a.sharedLimiter(cfg); err != nil {
 				return err
 			}
@@ -98,6 +99,18 @@ func (a *app) examine(ctx context.Context, quick bool) *report {
 	return r
 }
 
+func (r *report) checkDatabases(statuses []gate.Status) {
+	for _, status := range statuses {
+		if status.NoDatabase {
+			r.Findings = append(r.Findings, diagnose.Finding{
+				Level: diagnose.LevelWarning, Connection: status.Name,
+				Problem: "the URL names no database, so the server's default one is read",
+				Fix:     "Name it in the URL's path, or in default_schema.",
+			})
+		}
+	}
+}
+
 func (r *report) checkFiles(cfg *config.Config, file config.File) {
 	if len(cfg.Connections) == 0 {
 		r.add(diagnose.LevelError, "no database is configured", "Run readgate add, or readgate init for a sample.")
@@ -105,7 +118,10 @@ func (r *report) checkFiles(cfg *config.Config, file config.File) {
 	for _, warning := range cfg.Warnings {
 		r.add(diagnose.LevelWarning, warning, "Correct or remove that line.")
 	}
-	if info, err := os.Stat(file.Dotenv()); err == nil && cfg.Path != "" && runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
+	if info, err := os.Stat(
+		file.Dotenv(),
+	); err == nil && cfg.Path != "" && runtime.GOOS != "windows" &&
+		info.Mode().Perm()&0o077 != 0 {
 		r.add(diagnose.LevelWarning, "other users can read the .env file", "chmod 600 "+file.Dotenv())
 	}
 }

@@ -21,17 +21,22 @@ import (
 )
 
 // statementFlags is how query and check are given a read.
-type statementFlags struct{ command, params string }
+type statementFlags struct{ command, params, database string }
 
 func (f *statementFlags) add(command *cobra.Command) {
 	command.Flags().StringVar(&f.command, "command", "", "a MongoDB command as `JSON`, in place of SQL")
 	command.Flags().StringVar(&f.params, "params", "", "values for :name placeholders, as `JSON`")
+	addDatabaseFlag(command, &f.database)
+}
+
+func addDatabaseFlag(command *cobra.Command, database *string) {
+	command.Flags().StringVar(database, "database", "", "another `database` that mongo.databases opens")
 }
 
 // statement takes the arguments [CONNECTION] [SQL], and returns the read with its
 // call. SQL of - is read from standard input.
 func (a *app) statement(f statementFlags, tool string, args []string) (call gate.Call, query gate.Query, err error) {
-	call.Tool = tool
+	call.Tool, call.Database, query.Database = tool, f.database, f.database
 	if len(args) == 2 || len(args) == 1 && (f.command != "" || validName.MatchString(args[0])) {
 		call.Connection, args = args[0], args[1:]
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) schemaCommand() *cobra.Command {
-	var format, schema string
+	var format, schema, database string
 	var asJSON bool
 	command := &cobra.Command{
 		Use:               "schema [CONNECTION [TABLE]]",
@@ -33,8 +33,8 @@ func (a *app) schemaCommand() *cobra.Command {
 			}
 			var tables []explore.Linked
 			descriptions, definitions := []explore.Description{}, []string{}
-			walk := explore.Walk{Call: gate.Call{Tool: "schema", Connection: argument(args, 0)}, Schema: schema}
-			walk.Call.Target = argument(args, 1)
+			walk := explore.Walk{Call: gate.Call{Tool: "schema", Connection: argument(args, 0)}}
+			walk.Call.Target, walk.Call.Database, walk.Schema = argument(args, 1), database, cmp.Or(database, schema)
 			walk.Visit = func(ctx context.Context, s *gate.Session, table explore.Linked) error {
 				switch format {
 				case "ddl":
@@ -64,6 +64,7 @@ func (a *app) schemaCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&format, "format", "text", "text, ddl, mermaid or json")
 	command.Flags().StringVar(&schema, "schema", "", "only this `schema` (default: all)")
+	addDatabaseFlag(command, &database)
 	command.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
 	return command
 }

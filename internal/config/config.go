@@ -72,6 +72,8 @@ func (c Connection) Timeout() time.Duration {
 // Mongo holds what applies to collections only.
 type Mongo struct {
 	SampleSize int `yaml:"sample_size" min:"10" max:"1000"`
+	// Databases are served besides the URL's. A * stands for all but the server's own.
+	Databases []string `yaml:"databases"`
 }
 
 // Policy names what the model may not see.

@@ -32,6 +32,9 @@ type Driver struct {
 	// Ignored names the URL's options, and the keys time_zone and encoding, that
 	// are set but have no effect. Like Open, it touches nothing.
 	Ignored func(Settings) []string
+	// WithDatabase is set for an engine that opens a [Cluster]. It names the
+	// database in a URL that has none.
+	WithDatabase func(u connstr.URL, name string) connstr.URL
 	// Open checks the settings. It touches neither the network nor the
 	// database, and its errors quote no part of the URL.
 	Open func(Settings) (DB, error)
@@ -47,8 +50,9 @@ func (s Settings) ConnectWait() time.Duration { return cmp.Or(s.ConnectTimeout, 
 // Settings is what an engine needs from a connection's configuration.
 type Settings struct {
 	URL            connstr.URL
-	DefaultSchema  string // if set, unqualified names in queries resolve there
-	MaxConnections int    // the gate runs at most this many calls at once
+	DefaultSchema  string   // if set, unqualified names in queries resolve there
+	Databases      []string // that a [Cluster] serves besides the URL's
+	MaxConnections int      // the gate runs at most this many calls at once
 	// AllowFunctions holds the functions that the operator vouches for, as
 	// name or schema.name in lower case.
 	AllowFunctions []string

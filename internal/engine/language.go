@@ -51,6 +51,8 @@ type Input struct {
 	SQL     string
 	Command json.RawMessage
 	Params  json.RawMessage
+	// Database picks one of a [Cluster]. It is empty for the connection's own.
+	Database string
 }
 
 // Field is a value in a row, named by its column or by its dotted path.
@@ -69,6 +71,8 @@ type Traits struct {
 	Refusal    fault.Code // of the guard
 	RowsUnit   string     // what the cost guard counts
 	MaskedHint string     // added to a complaint about a request that the policy rewrote
+	// GroupKey is the column that is NULL in a total over all rows, if there is one.
+	GroupKey string
 	// LooseNames says that an unknown table or column is no error.
 	LooseNames bool
 	// LateColumns says that a later row may bring a new column.

@@ -17,7 +17,8 @@ import (
 // tallies is the sink of a profile.
 type tallies struct {
 	language engine.Language
-	wanted   []string // paths; all if empty
+	wanted   []string     // paths; all if empty
+	known    engine.Paths // of an inferred table
 	columns  []engine.Column
 	byName   map[string]*tally
 	rows     int
@@ -34,26 +35,42 @@ func (t *tallies) Row(row []value.Value) error {
 }
 
 // maxPaths bounds a profile of rows whose keys are data, such as maps from ids.
+// The paths that the table lists always have room.
 const maxPaths = 500
 
 func (t *tallies) add(field engine.Field) {
-	unwanted := len(t.wanted) > 0 && !slices.Contains(t.wanted, field.Path)
-	if unwanted || t.byName[field.Path] == nil && len(t.byName) == maxPaths {
+	path := field.Path
+	if !slices.Contains(t.wanted, path) && t.known != nil {
+		path = t.known.Fold(path)
+	}
+	unwanted := len(t.wanted) > 0 && !slices.Contains(t.wanted, path)
+	if unwanted || t.byName[path] == nil && len(t.byName) >= maxPaths && !t.known[path] {
 		return
 	}
-	t.of(field.Path).add(field.Value, field.Key)
-	t.of(field.Path).types[field.Type]++
+	counted := t.of(path)
+	counted.add(field.Value, field.Key)
+	// Inside an array or a map, a row has many values. It counts once.
+	if counted.lastRow != t.rows && field.Value.Kind() != value.KindNull {
+		counted.lastRow = t.rows
+		counted.present++
+		counted.types[field.Type]++
+	}
 }
 
 // paths sums up the columns of a table that does not declare them.
 func (t *tallies) paths(table *catalog.Table) ([]FieldProfile, error) {
 	names := t.wanted
 	if len(names) == 0 {
-		names = slices.Sorted(maps.Keys(t.byName))
+		names = slices.SortedFunc(maps.Keys(t.byName), func(a, b string) int {
+			return cmp.Or(t.byName[b].present-t.byName[a].present, strings.Compare(a, b))
+		})
 	}
 	fields := []FieldProfile{}
 	for _, name := range names {
 		counted := t.byName[name]
+		if counted == nil && t.known[name] { // these rows happen to lack it
+			counted = t.of(name)
+		}
 		if counted == nil {
 			return nil, unknownColumn(name, table.Columns)
 		}
@@ -83,7 +100,8 @@ func (t *tallies) of(name string) *tally {
 
 // tally holds a hash of each distinct value, and only a few values themselves.
 type tally struct {
-	present   int
+	present   int                   // rows with a value
+	lastRow   int                   // the last of them
 	seen      map[uint64]*Frequency // nil beyond the first few
 	types     map[string]int
 	low, high extreme
@@ -99,7 +117,6 @@ func (t *tally) add(cell, key value.Value) {
 	if cell.Kind() == value.KindNull {
 		return
 	}
-	t.present++
 	hash := maphash.Comparable(seed, cell)
 	if frequency, known := t.seen[hash]; known {
 		if frequency != nil {

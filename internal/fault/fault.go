@@ -12,18 +12,19 @@ type Code string
 
 // The closed set of codes.
 const (
-	SQLGuard          Code = "sql_guard"
-	MongoGuard        Code = "mongo_guard"
-	Policy            Code = "policy"
-	CostGuard         Code = "cost_guard_error"
-	RateLimit         Code = "rate_limit_exceeded"
-	DB                Code = "db_error"
-	UnknownConnection Code = "unknown_connection"
-	UnknownTable      Code = "unknown_table"
-	InvalidInput      Code = "invalid_input"
-	Audit             Code = "audit_error"
-	Output            Code = "output_error"
-	Internal          Code = "internal"
+	SQLGuard           Code = "sql_guard"
+	MongoGuard         Code = "mongo_guard"
+	Policy             Code = "policy"
+	CostGuard          Code = "cost_guard_error"
+	RateLimit          Code = "rate_limit_exceeded"
+	DB                 Code = "db_error"
+	UnknownConnection  Code = "unknown_connection"
+	UnknownTable       Code = "unknown_table"
+	DatabaseNotAllowed Code = "database_not_allowed"
+	InvalidInput       Code = "invalid_input"
+	Audit              Code = "audit_error"
+	Output             Code = "output_error"
+	Internal           Code = "internal"
 )
 
 // Cause refines a [DB] error where the gate has something to do about it.

@@ -51,6 +51,7 @@ type Call struct {
 	Tool, Client string
 	Caller       Caller
 	Connection   string // may be empty where the caller has only one
+	Database     string // of a cluster; empty for the connection's own
 	Text         string // the SQL or the command
 	Target       string // the table or the pattern
 }
@@ -113,6 +114,9 @@ func (s *Session) run(ctx context.Context, work func(context.Context, *Session) 
 
 	attempt := func(handle *source.Handle) *fault.Error {
 		s.handle, s.db = handle, handle.DB
+		if refusal := s.checkDatabase(); refusal != nil {
+			return refusal
+		}
 		if err := work(ctx, s); err != nil {
 			return s.explainFailure(ctx, err)
 		}

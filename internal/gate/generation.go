@@ -147,6 +147,8 @@ type Status struct {
 	ResultBytes   int      `json:"-"`
 	Local         bool     `json:"-"` // no network lies between readgate and the database, or ssh covers it
 	CostGuardIdle bool     `json:"-"` // max_rows_estimate is set, but the engine cannot estimate
+	Cluster       bool     `json:"-"` // a call may name a database
+	NoDatabase    bool     `json:"-"` // of a cluster: the settings name none
 	Ignored       []string `json:"-"` // options and settings that have no effect
 }
 
@@ -160,6 +162,7 @@ func (g *Gate) Connections(caller Caller) []Status {
 			Busy: s.Slots.Busy(), Slots: s.Slots.Size(), ResultBytes: grant.Limits.ResultBytes,
 			Local: s.Local, Ignored: s.Ignored(), CostGuardIdle: costGuardIdle(grant.Limits.RowsEstimate, s),
 		}
+		status.Cluster, status.NoDatabase = s.Driver.WithDatabase != nil, s.NamesNoDatabase()
 		status.Status, status.Cause = s.Status()
 		statuses = append(statuses, status)
 	}

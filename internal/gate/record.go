@@ -78,6 +78,12 @@ func (s *Session) record(failure *fault.Error) audit.Record {
 		Caller: s.call.Caller.Name, Subject: clip(s.call.Caller.Subject, maxAuditedName),
 		Target: clip(s.call.Target, maxAuditedName),
 	}
+	if s.call.Database != "" {
+		record.Target = strings.TrimSuffix(
+			clip(connstr.Conceal(s.call.Database), maxAuditedName)+"."+record.Target,
+			".",
+		)
+	}
 	redact := s.grant.Redact
 	if s.source == nil {
 		record.Connection = clip(connstr.Conceal(s.call.Connection), maxAuditedName)

@@ -29,7 +29,7 @@ func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.S
 		if hides(table.ID) || table.Bounds != "" && slices.ContainsFunc(table.SharesRowsWith, hides) {
 			continue
 		}
-		table.Columns = visibleColumns(rules, table)
+		table.Columns = withoutMaskedMaps(rules, table, visibleColumns(rules, table))
 		if s.sampleIsWithheld(ctx, table) {
 			table.Columns = nil
 		}
@@ -77,6 +77,20 @@ func visibleColumns(rules *policy.Rules, table catalog.Table) (columns []catalog
 		columns = append(columns, column)
 	}
 	return columns
+}
+
+// withoutMaskedMaps drops the paths below folded keys, if one of those keys may be masked.
+func withoutMaskedMaps(rules *policy.Rules, table catalog.Table, columns []catalog.Column) []catalog.Column {
+	if !table.Inferred {
+		return columns
+	}
+	patterns := rules.ColumnPatterns(table.Schema, table.Name)
+	return slices.DeleteFunc(slices.Clone(columns), func(column catalog.Column) bool {
+		parent, _, folded := strings.Cut(column.Name, engine.AnyKey+".")
+		return folded && slices.ContainsFunc(patterns, func(pattern string) bool {
+			return policy.Match(pattern, parent+lastPart(pattern))
+		})
+	})
 }
 
 // sampleIsWithheld reports whether a view's columns were inferred from rows that

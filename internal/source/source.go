@@ -60,7 +60,7 @@ func specOf(c config.Connection) spec {
 		engine: engine.Settings{
 			DefaultSchema: c.DefaultSchema, MaxConnections: c.MaxConnections, MaxMemoryMB: c.MaxMemoryMB,
 			AllowFunctions: c.AllowFunctions, AllowPaths: c.AllowPaths, SampleSize: c.Mongo.SampleSize,
-			TimeZone: c.TimeZone, Encoding: c.Encoding,
+			TimeZone: c.TimeZone, Encoding: c.Encoding, Databases: c.Mongo.Databases,
 			ConnectTimeout: time.Duration(c.ConnectTimeoutS * float64(time.Second)),
 		},
 	}
@@ -151,6 +151,11 @@ func (s *Source) Observe(err error) {
 
 // Ignored names the connection's options and settings that have no effect.
 func (s *Source) Ignored() []string { return s.Driver.Ignores(s.spec.engine) }
+
+// NamesNoDatabase reports whether a cluster is left to pick the database itself.
+func (s *Source) NamesNoDatabase() bool {
+	return s.Driver.WithDatabase != nil && s.spec.engine.URL.Host != "" && s.spec.engine.NamesNoDatabase()
+}
 
 // Status returns not_connected, up or down, as last seen, and why it is down.
 func (s *Source) Status() (status, cause string) {

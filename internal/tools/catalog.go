@@ -7,6 +7,7 @@ import (
 
 	"readgate/internal/access"
 	"readgate/internal/config"
+	"readgate/internal/engine"
 	"readgate/internal/explore"
 	"readgate/internal/gate"
 	"readgate/internal/result"
@@ -53,6 +54,17 @@ func listDatabases() tool {
 		parameters:  []parameter{connection, offset},
 		handle: listing(func(ctx context.Context, s *gate.Session, _ arguments) ([]string, error) {
 			return s.Databases(ctx)
+		}),
+	}
+}
+
+func listServedDatabases() tool {
+	return tool{
+		name: "list_databases", title: "List databases",
+		description: "MongoDB: the databases that the argument database may name.",
+		parameters:  []parameter{connection, offset},
+		handle: listing(func(ctx context.Context, s *gate.Session, _ arguments) ([]engine.Database, error) {
+			return s.Served(ctx)
 		}),
 	}
 }

@@ -26,6 +26,7 @@ type tool struct {
 var (
 	connection = parameter{name: "connection", kind: "string", description: "Optional if there is only one"}
 	schema     = parameter{name: "schema", kind: "string"}
+	database   = parameter{name: "database", kind: "string"}
 	table      = parameter{name: "table", kind: "string"}
 	oneTable   = table.about("table or schema.table").needed()
 	pattern    = parameter{name: "pattern", kind: "string"}
@@ -84,6 +85,27 @@ func toolSets() map[string][]tool {
 			query().with("read_query", runs, alias, sqlOnly, positional, offset),
 		},
 	}
+}
+
+// forClusters lets each tool that reads a connection take a database. Only where
+// a connection is a cluster is that listed, and the default set gains list_databases.
+func forClusters(tools []tool, names []string, present bool) []tool {
+	for i, t := range tools {
+		listsThem := t.name == "list_databases" || t.name == "list_schemas"
+		switch {
+		case t.local != nil:
+		case present && slices.Contains(t.parameters, connection) && !listsThem:
+			tools[i].parameters = append(slices.Clip(t.parameters), database)
+		default:
+			tools[i].unlisted = append(slices.Clip(t.unlisted), database)
+		}
+	}
+	isDefault := func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), "default") }
+	if present && (len(names) == 0 || slices.ContainsFunc(names, isDefault)) &&
+		!slices.Contains(toolNames(tools), "list_databases") {
+		return append(tools, listServedDatabases())
+	}
+	return tools
 }
 
 // allTools lists the tools that can be chosen by name.

@@ -29,6 +29,7 @@ var (
 
 func queryOf(args arguments) gate.Query {
 	input := engine.Input{SQL: args.of(sql).text, Command: args.of(command).json, Params: args.of(params).json}
+	input.Database = args.of(database).text
 	if input.SQL != "" && string(input.Command) == "{}" {
 		input.Command = nil // a client's filler for an argument that it left out
 	}

@@ -44,6 +44,8 @@ func New(g *gate.Gate, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	isCluster := func(c gate.Status) bool { return c.Cluster }
+	tools = forClusters(tools, options.Tools, slices.ContainsFunc(g.Connections(options.Caller), isCluster))
 	s := &Server{gate: g, options: options, tools: tools}
 	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "readgate", Version: options.Version}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
@@ -90,7 +92,10 @@ func (s *Server) call(ctx context.Context, t tool, request *mcp.CallToolRequest)
 		return err
 	})
 	call := s.describeCall(ctx, request)
-	call.Connection = args.of(connection).text
+	call.Connection, call.Database = args.of(connection).text, args.of(database).text
+	if call.Database != "" {
+		args[schema.id()] = args.of(database) // the catalog shows a cluster's databases as schemas
+	}
 	call.Text = cmp.Or(args.of(sql).text, string(args.of(command).json))
 	call.Target = cmp.Or(args.of(table).text, args.of(pattern).text)
 	switch {

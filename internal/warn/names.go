@@ -3,6 +3,7 @@ package warn
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,21 +24,33 @@ const (
 // checkUses looks into the uses of columns that the result makes suspicious.
 func (c *checker) checkUses(ctx context.Context, masked []policy.Masked) {
 	loose := c.session.Language().Traits().LooseNames
-	if loose && (c.isBlank() || c.result.hasBlankColumn()) {
-		for _, id := range c.outline.Tables {
+	for i, id := range c.outline.Tables {
+		// A join with a table that does not exist leaves a column empty.
+		if loose && (c.isBlank() || i > 0 && c.hasBlankColumn()) {
 			c.describe(ctx, id)
 		}
 	}
 	var compared []comparison
+	var joinedWith *catalog.Column
 	for _, use := range c.outline.Uses {
-		if _, isMasked := maskedAmong(use, masked); isMasked || !c.isSuspicious(use, loose) {
+		use, shownAs := withoutResultColumn(use)
+		other := joinedWith
+		joinedWith = nil
+		if _, isMasked := maskedAmong(use, masked); isMasked || !c.isSuspicious(use, shownAs, loose) {
 			continue
 		}
 		table, column := c.find(ctx, use)
+		if loose && use.Role == outline.Joined && column != nil && !column.Masked {
+			if other == nil { // the two sides of a join follow each other
+				joinedWith = column
+			} else {
+				use.Operands = []outline.Operand{{Type: other.Type}}
+			}
+		}
 		switch {
 		case table == nil:
 		case column == nil:
-			c.checkAbsent(ctx, table, use.Candidates[0].Name)
+			c.checkAbsent(ctx, table, use)
 		case column.Masked:
 		default:
 			if advice := c.session.Language().Mismatch(*column, use); advice != "" {
@@ -52,16 +65,42 @@ func (c *checker) checkUses(ctx context.Context, masked []policy.Masked) {
 	}
 }
 
-func (c *checker) isSuspicious(use outline.Use, looseNames bool) bool {
+// withoutResultColumn takes off a last candidate that has no table. It names the
+// column of the result that the use fills, which is otherwise its own.
+func withoutResultColumn(use outline.Use) (_ outline.Use, shownAs string) {
+	last := len(use.Candidates) - 1
+	if last < 0 {
+		return use, ""
+	}
+	shownAs = use.Candidates[last].Name
+	if last > 0 && use.Candidates[last].Table.Name == "" {
+		use.Candidates = use.Candidates[:last]
+	}
+	return use, shownAs
+}
+
+func (c *checker) isSuspicious(use outline.Use, shownAs string, looseNames bool) bool {
 	switch {
 	case !looseNames:
 		return c.isBlank() && slices.ContainsFunc(use.Operands, mayDifferUnseen)
 	case c.isBlank():
 		return true
-	case use.InResult:
-		return c.result.rows > 0 && c.result.lacks(use.Candidates[0].Name)
+	case use.InResult && c.result.rows > 0 && c.result.lacks(shownAs):
+		return true
+	case use.Role == outline.Grouped, use.Role == outline.Joined:
+		return c.result.hasBlankColumn()
 	}
-	return use.Role != outline.Filtered && use.Role != outline.Sorted && c.result.hasBlankColumn()
+	return !use.InResult && use.Role != outline.Filtered && use.Role != outline.Sorted && c.hasBlankColumn()
+}
+
+// hasBlankColumn passes over the key of a total, which is always empty.
+func (c *checker) hasBlankColumn() bool {
+	for i, column := range c.result.columns {
+		if !c.result.filled[i] && column.Name != c.session.Language().Traits().GroupKey {
+			return true
+		}
+	}
+	return false
 }
 
 // describe returns a table as the policy shows it, or nil.
@@ -79,12 +118,21 @@ func (c *checker) describe(ctx context.Context, id catalog.ID) *catalog.Table {
 	switch {
 	case fault.Is(err, fault.UnknownTable):
 		c.session.Warn(UnknownName, shorten(id.Name)+" does not exist, and was read as empty. "+fault.From(err).Hint)
+	case err == nil && id.Schema == "" && !c.isDefault(ctx, table.Schema):
+		c.tables[id] = nil
+		c.session.Warn(UnknownName, fmt.Sprintf("%s does not exist in this database, and was read as empty. "+
+			"Pass database: %s has it.", shorten(id.Name), shorten(table.Schema)))
 	case err == nil && table.Name != id.Name:
 		c.tables[id] = nil
 		c.session.Warn(UnknownName, fmt.Sprintf("%s does not exist, and was read as empty. Letter case counts: use %s.",
 			shorten(id.Name), shorten(table.Name)))
 	}
 	return c.tables[id]
+}
+
+func (c *checker) isDefault(ctx context.Context, schema string) bool {
+	names, err := c.session.Names(ctx)
+	return err != nil || names.DefaultSchema == schema
 }
 
 // find returns the column that a use means. If it can mean only a column of an
@@ -112,22 +160,32 @@ func (c *checker) find(ctx context.Context, use outline.Use) (*catalog.Table, *c
 }
 
 // checkAbsent warns of a path that no row has. The sample may have missed a rare
-// one, so the rows are asked. If not all can be, only a near miss is warned of.
-func (c *checker) checkAbsent(ctx context.Context, table *catalog.Table, path string) {
-	names := columnNames(table)
-	isNear := fault.Distance(path, fault.Nearest(path, names, 1)[0]) <= 2
-	sampledAll := table.RowEstimate != nil && *table.RowEstimate <= int64(table.SampleSize)
-	if !sampledAll {
-		lookup := engine.Lookup{Table: table.Summary, Column: path, Window: lookupWindow, Rows: 1}
-		found, err := c.exists(ctx, lookup)
-		windowHoldsAll := table.RowEstimate != nil && *table.RowEstimate <= lookupWindow
-		if err != nil || found || !windowHoldsAll && !isNear {
-			return
-		}
+// one, so the rows are asked. If not all can be, or if the query allows for a
+// missing field, only a near miss is warned of.
+func (c *checker) checkAbsent(ctx context.Context, table *catalog.Table, use outline.Use) {
+	path, names, known := use.Candidates[0].Name, columnNames(table), engine.PathsOf(table)
+	folded := known.Fold(position.ReplaceAllString(path, "$1"))
+	if known[known.Fold(path)] || known[folded] { // an absent key of a map, or item of an array, is no wrong name
+		return
+	}
+	isNear := slices.ContainsFunc(names, func(name string) bool {
+		return fault.Distance(folded, name) <= min(2, len(path)/2)
+	})
+	holdsAtMost := func(rows int) bool { return table.RowEstimate != nil && *table.RowEstimate <= int64(rows) }
+	allowsAbsence := use.Role == outline.Filtered && use.Operands == nil
+	if !isNear && (allowsAbsence || !holdsAtMost(lookupWindow)) {
+		return
+	}
+	found, err := c.exists(ctx, engine.Lookup{Table: table.Summary, Column: path, Window: lookupWindow, Rows: 1})
+	if found || err != nil && (!isNear || !holdsAtMost(table.SampleSize)) {
+		return
 	}
 	c.session.Warn(UnknownName, fmt.Sprintf("%s has no field %s, so it was taken as missing. %s",
 		shorten(table.Name), shorten(path), fault.Suggest("fields", path, names)))
 }
+
+// position fits the number of an array's item in a path.
+var position = regexp.MustCompile(`\.\d+(\.|$)`)
 
 func columnNames(table *catalog.Table) []string {
 	names := make([]string, len(table.Columns))

@@ -1,8 +1,8 @@
 package mongodb
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -30,11 +30,11 @@ type connectionStatus struct {
 }
 
 func (db *database) Account(ctx context.Context) (engine.Account, error) {
-	build, err := ask[struct{ Version string }](ctx, db, db.name, doc("buildInfo", 1))
+	build, err := ask[struct{ Version string }](ctx, db, doc("buildInfo", 1))
 	if err != nil {
 		return engine.Account{}, err
 	}
-	status, err := ask[connectionStatus](ctx, db, db.name, doc("connectionStatus", 1, "showPrivileges", true))
+	status, err := ask[connectionStatus](ctx, db, doc("connectionStatus", 1, "showPrivileges", true))
 	if err != nil {
 		return engine.Account{}, err
 	}
@@ -60,13 +60,48 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	return account, nil
 }
 
-// Grants names the database in the role, so the command may run in any other,
-// which is then the account's authSource.
-func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
-	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
-	return engine.Grants{Statements: statements}, err
+// Grants gives the role read or, under a policy, a role with the collections
+// that are not hidden.
+func (db *database) Grants(_ context.Context, request engine.GrantRequest) (grants engine.Grants, err error) {
+	roles := bson.A{}
+	for _, name := range engine.Pluck(db.servedAmong(nil), nameOfDatabase) {
+		roles = append(roles, doc("role", "read", "db", name))
+	}
+	if oneOf(everyDatabase, db.settings.Databases...) {
+		roles = append(roles, doc("role", "readAnyDatabase", "db", "admin"))
+	}
+	if request.Tables != nil {
+		grants = db.policyRole(request)
+		roles = bson.A{request.User}
+	}
+	grants.Statements = append(grants.Statements, fmt.Sprintf(`{"createUser":%s,"pwd":%s,"roles":%s}`,
+		relaxed(request.User), request.PasswordAs(language{}.Quote), relaxed(roles)))
+	return grants, nil
 }
 
-func (db *database) grants(_ context.Context, user, password string) ([]string, error) {
-	return []string{relaxed(doc("createUser", user, "pwd", password, "roles", bson.A{doc("role", "read", "db", db.name)}))}, nil
+func (db *database) policyRole(request engine.GrantRequest) (grants engine.Grants) {
+	var privileges bson.A
+	allow := func(database, collection string, actions ...any) {
+		resource := doc("db", database, "collection", collection)
+		privileges = append(privileges, doc("resource", resource, "actions", bson.A(actions)))
+	}
+	allow(db.home, "", "listCollections")
+	databases, masked := []string{db.home}, false
+	for _, table := range request.Tables {
+		if !oneOf(table.Schema, databases...) {
+			databases = append(databases, table.Schema)
+			allow(table.Schema, "", "listCollections")
+		}
+		allow(table.Schema, table.Name, "find", "listIndexes", "collStats")
+		masked = masked || table.Columns != nil
+	}
+	if len(databases) > 1 {
+		grants.Notes = append(grants.Notes, "Run this in admin: only a role there can cover several databases.")
+	}
+	if masked {
+		grants.Notes = append(grants.Notes, "MongoDB grants whole documents, so only readgate hides masked fields.")
+	}
+	role := doc("createRole", request.User, "privileges", privileges, "roles", bson.A{})
+	grants.Statements = []string{relaxed(role)}
+	return grants
 }

@@ -33,19 +33,6 @@ func (c collection) pipeline() bson.A { return get[bson.A](c.Options, "pipeline"
 
 func isView(table catalog.Summary) bool { return table.Type == catalog.TypeView }
 
-func (db *database) Databases(ctx context.Context) (names []string, err error) {
-	reply, err := ask[struct{ Databases []struct{ Name string } }](ctx, db, "admin", doc("listDatabases", 1, "nameOnly", true, "authorizedDatabases", true))
-	if isComplaint(err) {
-		return []string{db.name}, nil
-	}
-	for _, found := range reply.Databases {
-		if !isSystemDatabase(found.Name) {
-			names = append(names, found.Name)
-		}
-	}
-	return names, err
-}
-
 func (*database) Functions(context.Context) ([]string, error) { return nil, nil }
 
 func (*database) CatalogVersion(context.Context) (string, error) { return "", nil }
@@ -81,19 +68,70 @@ func (db *database) views(ctx context.Context) (map[string]collection, error) {
 	return views, err
 }
 
+// errUnnamed is for a cluster's URL that has led to the default database by mistake.
+var errUnnamed = fault.New(fault.UnknownTable, "the connection's URL names no database, and test has no collections").
+	WithHint("Ask the user to name a database in the connection's URL, or in default_schema or mongo.databases.")
+
+// Catalog shows each served database as a schema.
 func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
-	b := &catalog.Builder{Snapshot: catalog.Snapshot{DefaultSchema: db.name, Schemas: []string{db.name}}}
-	filter := bson.D{}
-	if scope.Table.Name != "" {
-		filter = doc("name", scope.Table.Name)
+	snapshot := &catalog.Snapshot{DefaultSchema: db.home}
+	var err error
+	switch id := scope.Table; {
+	case id.Name == "":
+		err = db.addAll(ctx, snapshot, scope.NamesOnly)
+	case db.Serves(id.Schema):
+		snapshot.Tables, err = db.in(id.Schema).summaries(ctx, doc("name", id.Name), true)
+		if err == nil && len(snapshot.Tables) > 0 && !scope.NamesOnly {
+			err = db.in(id.Schema).describe(ctx, &snapshot.Tables[0])
+		}
 	}
+	return snapshot, err
+}
+
+// countedDatabases is how many have their documents counted in a list.
+const countedDatabases = 10
+
+func (db *database) addAll(ctx context.Context, snapshot *catalog.Snapshot, namesOnly bool) (err error) {
+	if snapshot.Schemas, err = db.schemas(ctx); err != nil {
+		return err
+	}
+	bySchema := make([][]catalog.Table, len(snapshot.Schemas))
+	for i, schema := range snapshot.Schemas {
+		bySchema[i], err = db.in(schema).summaries(ctx, bson.D{}, i < countedDatabases)
+		if err != nil && (i == 0 || !isComplaint(err)) { // a further one may be closed to the account
+			return err
+		}
+	}
+	if len(bySchema[0]) == 0 && db.settings.NamesNoDatabase() {
+		return errUnnamed
+	}
+	if !namesOnly {
+		db.sketch(ctx, bySchema[0])
+		withinBudget(ctx, bySchema[1:], func(ctx context.Context, tables []catalog.Table) {
+			if len(tables) > 0 {
+				db.in(tables[0].Schema).sketch(ctx, tables)
+			}
+		})
+	}
+	snapshot.Tables = slices.Concat(bySchema...)
+	for i := 0; i < len(snapshot.Tables) && !namesOnly; i++ {
+		table := &snapshot.Tables[i]
+		table.Partial = true
+		if len(table.Columns) == 0 { // it is empty, or no sample reached it
+			table.Columns = []catalog.Column{{Name: "_id"}}
+		}
+	}
+	return ctx.Err()
+}
+
+func (db *database) summaries(ctx context.Context, filter bson.D, counted bool) ([]catalog.Table, error) {
 	all, err := db.names(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
 	var plain []string
 	for _, c := range all {
-		if c.isPlain() {
+		if c.isPlain() && counted {
 			plain = append(plain, c.Name)
 		}
 	}
@@ -101,6 +139,7 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 	if err != nil {
 		return nil, err
 	}
+	var b catalog.Builder
 	for _, c := range all {
 		table := b.Add(catalog.Summary{ID: catalog.ID{Schema: db.name, Name: c.Name}, Type: catalog.TypeCollection})
 		table.Inferred = true
@@ -116,14 +155,7 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 			table.PrimaryKey = []string{"_id"}
 		}
 	}
-	switch {
-	case scope.NamesOnly || len(all) == 0:
-	case scope.Table.Name != "":
-		err = db.describe(ctx, &b.Tables[0])
-	default:
-		err = db.sketch(ctx, b.Tables)
-	}
-	return &b.Snapshot, err
+	return b.Tables, nil
 }
 
 // storedCounts returns no counts if the server or the account cannot give them.
@@ -199,6 +231,11 @@ func describeIndex(spec bson.D) catalog.Index {
 func (db *database) describe(ctx context.Context, table *catalog.Table) error {
 	plain := table.PrimaryKey != nil
 	found, err := db.sampleFields(ctx, table.Name, plain, db.settings.SampleSize)
+	if isView(table.Summary) && isComplaint(err) && fault.From(err).Cause == fault.WrongQuery {
+		// The server's words may quote a value.
+		table.Problem = "the view's pipeline fails on its documents, with the code " + fault.From(err).Native
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -240,6 +277,7 @@ func (db *database) addIndexes(ctx context.Context, table *catalog.Table) error 
 
 // DDL is a script for mongosh.
 func (db *database) DDL(ctx context.Context, table catalog.Summary) (string, error) {
+	db = db.in(table.Schema)
 	c, err := db.definition(ctx, table.Name)
 	switch {
 	case err != nil:

@@ -30,12 +30,13 @@ var commandFields = map[string][]string{
 	distinct:       {"key", "filter", "query", "hint", "collation"},
 }
 
-var commonFields = []string{"comment", "maxTimeMS", "readConcern"}
+var commonFields = []string{"comment", "maxTimeMS", "readConcern", "$db"}
 
 // command is a read. It has no way to name another command, so what the session
 // builds from it is a read whatever the judge has said.
 type command struct {
 	name       string
+	database   string // empty for the connection's own
 	collection string // empty for a pipeline that starts with $documents
 
 	filter, projection, sort bson.D
@@ -46,9 +47,18 @@ type command struct {
 	options                  bson.D // passed on as they are
 }
 
-// readCommand reads the text of a command, and checks its shape.
-func readCommand(text string) (command, error) {
-	document, err := readDocument(text, false)
+// read reads a command, and returns the database that it is for.
+func (db *database) read(text string) (*database, command, error) {
+	c, err := reader{uuids: db.uuids}.command(text)
+	if err == nil && c.database != "" && !db.Serves(c.database) {
+		err = refuse("field_not_allowed: $db", "Pass one that list_databases shows, as the argument database.")
+	}
+	return db.in(c.database), c, err
+}
+
+// command reads the text of a command, and checks its shape.
+func (r reader) command(text string) (command, error) {
+	document, err := r.document(text)
 	if err != nil {
 		return command{}, err
 	}
@@ -124,6 +134,10 @@ func (c *command) set(field bson.E) (want string) {
 		c.pipeline = get[bson.A](field.Value)
 	case "key":
 		if c.key = get[string](field.Value); c.key == "" {
+			return "string"
+		}
+	case "$db":
+		if c.database = get[string](field.Value); c.database == "" {
 			return "string"
 		}
 	case "maxTimeMS": // the call's deadline takes its place

@@ -25,7 +25,7 @@ type estimator struct {
 }
 
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
-	c, err := readCommand(read.Statement().Text)
+	db, c, err := db.read(read.Statement().Text)
 	if err != nil {
 		return 0, err
 	}

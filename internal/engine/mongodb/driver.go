@@ -1,4 +1,4 @@
-// Package mongodb serves one database of a MongoDB deployment.
+// Package mongodb serves the databases of a MongoDB deployment.
 package mongodb
 
 import (
@@ -7,7 +7,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,17 +23,27 @@ import (
 
 // Driver opens MongoDB databases.
 var Driver = engine.Driver{
-	Name:      "mongodb",
-	Schemes:   []string{"mongodb"},
-	Estimates: true,
-	Language:  language{},
-	Open:      open,
+	Name:         "mongodb",
+	Schemes:      []string{"mongodb"},
+	Estimates:    true,
+	Language:     language{},
+	Ignored:      ignored,
+	WithDatabase: withDatabase,
+	Open:         open,
 }
 
+// database is one database of a cluster.
 type database struct {
+	*cluster
+	name string
+}
+
+// cluster is what the databases of a connection share.
+type cluster struct {
 	settings engine.Settings
-	name     string
+	home     string // the database of a call that names none
 	url      connstr.URL
+	uuids    uuidForm
 
 	mu     sync.Mutex
 	client atomic.Pointer[client] // set while mu is held
@@ -47,30 +57,18 @@ type client struct {
 	tls        bool
 }
 
-// optionAliases maps PyMongo's names, in lower case, to the driver's.
-var optionAliases = map[string]string{
-	"tlsallowinvalidcertificates": "tlsInsecure", "ssl_ca_certs": "tlsCAFile", "ssl_certfile": "tlsCertificateKeyFile",
-}
-
 func open(settings engine.Settings) (engine.DB, error) {
-	u := settings.URL
-	u.Scheme, u.Options = "mongodb", url.Values{}
-	for key, values := range settings.URL.Options {
-		for _, text := range values {
-			if text == "True" || text == "False" {
-				text = strings.ToLower(text)
-			}
-			u.Options.Add(cmp.Or(optionAliases[strings.ToLower(key)], key), text)
-		}
+	u := forDriver(settings.URL)
+	listed := slices.DeleteFunc(
+		slices.Clone(settings.Databases),
+		func(name string) bool { return name == everyDatabase },
+	)
+	home := cmp.Or(settings.DefaultSchema, u.Path, cmp.Or(listed...), "test")
+	if !all(append(listed, home), isDatabaseName) {
+		return nil, engine.BadURL("a database's name is too long, or holds a character that MongoDB does not allow")
 	}
-	u.Options.Del("timeoutMS") // the call's deadline is the only one
-	if u.Driver != "srv" {
-		u.Driver = ""
-	}
-	db := &database{settings: settings, name: cmp.Or(settings.DefaultSchema, u.Path, "test"), url: u}
-	if strings.ContainsAny(db.name, "/\\. \"$\x00") {
-		return nil, engine.BadURL("the database's name holds a character that MongoDB does not allow")
-	}
+	db := &database{&cluster{settings: settings, home: home, url: u}, home}
+	db.uuids, _ = uuidFormOf(u.Option("uuidRepresentation"))
 	// The driver looks up SRV records as it parses, so check the plain form.
 	u.Driver, u.Options = "", maps.Clone(u.Options)
 	maps.DeleteFunc(u.Options, func(key string, _ []string) bool {
@@ -102,10 +100,19 @@ func (db *database) connect(ctx context.Context) (*client, error) {
 
 func (db *database) makeClient() error {
 	config := options.Client().SetAppName("readgate").SetMaxConnIdleTime(3 * time.Minute).
-		SetConnectTimeout(engine.ConnectTimeout).SetServerSelectionTimeout(engine.ConnectTimeout).
+		SetConnectTimeout(db.settings.ConnectWait()).SetServerSelectionTimeout(db.settings.ConnectWait()).
 		ApplyURI(db.url.Encode()).
 		SetMinPoolSize(0).SetMaxPoolSize(uint64(db.settings.MaxConnections) + 1). // the spare one stops a query
 		SetLoggerOptions(options.Logger().SetSink(silence{}))
+	if wait := db.settings.ConnectTimeout; wait > 0 { // the config wins over the URL
+		config.SetConnectTimeout(wait).SetServerSelectionTimeout(wait)
+	}
+	if secure := config.TLSConfig; secure != nil && !secure.InsecureSkipVerify &&
+		db.url.Option("tlsAllowInvalidHostnames") == "true" {
+		if err := spareHostName(secure, db.url); err != nil {
+			return err
+		}
+	}
 	config.SetDialer(dialer{db.settings, config.TLSConfig != nil})
 	if dial := db.settings.Dial; dial != nil {
 		config.SetHTTPClient(&http.Client{Transport: &http.Transport{DialContext: dial}})
@@ -138,7 +145,7 @@ func (db *database) Close() error {
 	defer db.mu.Unlock()
 	db.closed = true
 	if made := db.client.Load(); made != nil {
-		tidyUp(context.Background(), made.Disconnect)
+		return tidyUp(context.Background(), made.Disconnect)
 	}
 	return nil
 }

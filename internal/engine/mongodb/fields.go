@@ -1,12 +1,10 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -15,11 +13,8 @@ import (
 	"readgate/internal/engine"
 )
 
-// Bounds on inference, for documents whose keys are data and for large databases.
+// Bounds on samples, for large documents and large databases.
 const (
-	maxPaths       = 500
-	maxPathDepth   = 8
-	maxItems       = 20       // of an array
 	maxSampleBytes = 64 << 20 // in one request
 
 	searchDocuments   = 20   // of each collection, when all are loaded
@@ -28,100 +23,13 @@ const (
 	searchPatience    = 3 * time.Second
 )
 
-// typeNames are PyMongo's, as dbread shows them.
-var typeNames = map[bson.Type]string{
-	bson.TypeNull: "null", bson.TypeUndefined: "null", bson.TypeBoolean: "bool", bson.TypeInt32: "int", bson.TypeInt64: "int",
-	bson.TypeDouble: "double", bson.TypeString: "string", bson.TypeSymbol: "string", bson.TypeEmbeddedDocument: "object",
-	bson.TypeArray: "array", bson.TypeObjectID: "ObjectId", bson.TypeDateTime: "datetime", bson.TypeDecimal128: "Decimal128",
-	bson.TypeBinary: "Binary", bson.TypeRegex: "Regex", bson.TypeTimestamp: "Timestamp", bson.TypeJavaScript: "Code",
-	bson.TypeCodeWithScope: "Code", bson.TypeDBPointer: "DBRef", bson.TypeMinKey: "MinKey", bson.TypeMaxKey: "MaxKey",
-}
-
-const emptyArray = "array<unknown>"
-
-// inference gathers the dotted paths of a sample.
-type inference struct {
-	documents int
-	paths     map[string]*sighting
-}
-
-type sighting struct {
-	types     map[string]bool
-	documents int
-	last      int // the document in which it was last seen
-}
-
-func (in *inference) add(document bson.Raw) {
-	if in.documents++; in.paths == nil {
-		in.paths = map[string]*sighting{}
-	}
-	in.addMembers("", document, 0)
-}
-
-func (in *inference) addMembers(prefix string, document bson.Raw, depth int) {
-	elements, _ := document.Elements() // the server sends well-formed documents
-	for _, element := range elements {
-		path := prefix + element.Key()
-		seen := in.paths[path]
-		if seen == nil {
-			if len(in.paths) == maxPaths {
-				continue
-			}
-			seen = &sighting{types: map[string]bool{}}
-			in.paths[path] = seen
-		}
-		if seen.last != in.documents {
-			seen.documents, seen.last = seen.documents+1, in.documents
-		}
-		seen.types[in.addValue(path, element.Value(), depth)] = true
-	}
-}
-
-// addValue returns the name of the value's type. The documents in an array
-// share its path, as they do in a query.
-func (in *inference) addValue(path string, v bson.RawValue, depth int) string {
-	switch {
-	case depth == maxPathDepth:
-	case v.Type == bson.TypeEmbeddedDocument:
-		in.addMembers(path+".", v.Document(), depth+1)
-	case v.Type == bson.TypeArray:
-		items, _ := v.Array().Values()
-		if len(items) == 0 {
-			return emptyArray
-		}
-		types := map[string]bool{}
-		for _, item := range items[:min(len(items), maxItems)] {
-			in.addValue(path, item, depth+1)
-			types[typeNames[item.Type]] = true
-		}
-		return "array<" + strings.Join(slices.Sorted(maps.Keys(types)), "|") + ">"
-	}
-	return typeNames[v.Type]
-}
-
-// columns returns the paths in order. Neither null nor an empty array is drift.
-func (in *inference) columns() (columns []catalog.Column) {
-	for _, path := range slices.Sorted(maps.Keys(in.paths)) {
-		seen := in.paths[path]
-		types := slices.Sorted(maps.Keys(seen.types))
-		hasItems := slices.ContainsFunc(types, func(name string) bool { return name != emptyArray && strings.HasPrefix(name, "array") })
-		types = slices.DeleteFunc(types, func(name string) bool { return hasItems && name == emptyArray })
-		columns = append(columns, catalog.Column{
-			Name: path, Types: types, Type: strings.Join(types, "|"), Nullable: seen.documents < in.documents,
-			TypeDrift: len(types) > 2 || len(types) == 2 && !seen.types["null"],
-			Frequency: max(math.Round(100*float64(seen.documents)/float64(in.documents))/100, 0.01),
-		})
-	}
-	return columns
-}
-
 // sampleFields takes the first documents where a random draw would read them all.
 func (db *database) sampleFields(ctx context.Context, name string, random bool, size int) (*inference, error) {
 	stage := doc("$limit", size)
 	if random {
 		stage = doc("$sample", doc("size", size))
 	}
-	found := &inference{}
+	found := &inference{uuids: db.uuids}
 	err := db.streamSample(ctx, doc(aggregate, name, "pipeline", bson.A{stage}, "cursor", bson.D{}), found.add)
 	if random && isComplaint(err) {
 		return db.sampleFields(ctx, name, false, size)
@@ -144,13 +52,13 @@ func (db *database) streamSample(ctx context.Context, request bson.D, each func(
 	return err
 }
 
-// sketch fills in all collections with bounded work. Each step may run out of
-// time, and a collection that none reaches shows only _id.
-func (db *database) sketch(ctx context.Context, tables []catalog.Table) error {
+// sketch fills in a database's collections with bounded work. Each step may run
+// out of time.
+func (db *database) sketch(ctx context.Context, tables []catalog.Table) {
 	var plain, singly []string
 	samples, byName := map[string]*inference{}, map[string]*catalog.Table{}
 	for i, table := range tables {
-		samples[table.Name], byName[table.Name] = &inference{}, &tables[i]
+		samples[table.Name], byName[table.Name] = &inference{uuids: db.uuids}, &tables[i]
 		if table.PrimaryKey == nil {
 			singly = append(singly, table.Name)
 		} else {
@@ -166,16 +74,20 @@ func (db *database) sketch(ctx context.Context, tables []catalog.Table) error {
 	withinBudget(ctx, plain[:min(len(plain), searchSingly)], func(ctx context.Context, name string) {
 		_ = db.addIndexes(ctx, byName[name])
 	})
+	if len(plain) < len(tables) {
+		views, _ := db.views(ctx) // the account may not see definitions
+		for name, view := range views {
+			cmp.Or(byName[name], new(catalog.Table)).Definition = relaxed(view.Options)
+		}
+	}
 	withinBudget(ctx, singly[:min(len(singly), searchSingly)], func(ctx context.Context, name string) {
 		samples[name], _ = db.sampleFields(ctx, name, false, searchDocuments)
 	})
 	for name, table := range byName {
-		table.Columns, table.SampleSize, table.Partial = samples[name].columns(), samples[name].documents, true
-		if len(table.Columns) == 0 {
-			table.Columns = []catalog.Column{{Name: "_id"}}
+		if sample := samples[name]; sample.documents > 0 {
+			table.Columns, table.SampleSize = sample.columns(), sample.documents
 		}
 	}
-	return ctx.Err()
 }
 
 // withinBudget visits items for searchPatience, or a quarter of the call's time.

@@ -19,15 +19,20 @@ const maxDepth = 180
 type reader struct {
 	*json.Decoder
 	text  string // valid JSON, so the methods check no syntax
-	plain bool   // leave Extended JSON as the objects that spell it
+	uuids uuidForm
+	plain bool // leave Extended JSON as the objects that spell it
 }
 
 // readDocument reads a JSON object.
 func readDocument(text string, plain bool) (bson.D, error) {
+	return reader{plain: plain}.document(text)
+}
+
+func (r reader) document(text string) (bson.D, error) {
 	if !utf8.ValidString(text) || !json.Valid([]byte(text)) {
 		return nil, unparsable("the command is not valid JSON")
 	}
-	r := reader{json.NewDecoder(strings.NewReader(text)), text, plain}
+	r.Decoder, r.text = json.NewDecoder(strings.NewReader(text)), text
 	r.UseNumber()
 	read, err := r.value(0)
 	document, isDocument := read.(bson.D)
@@ -74,7 +79,7 @@ func (r reader) object(depth int) (any, error) {
 		case !more && (wrapper == "" || r.plain):
 			return document, nil
 		case !more:
-			return unwrap(wrapper, document, r.text[start:r.InputOffset()])
+			return r.unwrap(wrapper, document, r.text[start:r.InputOffset()])
 		case seen[key]:
 			return nil, refuse("duplicate_key: "+key, "Give each key once; join conditions on one field with $and.")
 		case strings.Contains(key, "\x00"):
@@ -119,7 +124,7 @@ var dateLayouts = []string{
 }
 
 // unwrap returns the scalar that an object of Extended JSON stands for.
-func unwrap(wrapper string, document bson.D, source string) (any, error) {
+func (r reader) unwrap(wrapper string, document bson.D, source string) (any, error) {
 	if text := get[string](document, "$date"); text != "" && len(document) == 1 {
 		for _, layout := range dateLayouts {
 			if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
@@ -129,7 +134,12 @@ func unwrap(wrapper string, document bson.D, source string) (any, error) {
 	}
 	var holder bson.D
 	if isWrapper(document[0].Key) && bson.UnmarshalExtJSON([]byte(`{"v":`+source+`}`), false, &holder) == nil {
-		switch scalar := get[any](holder, "v"); scalar.(type) {
+		switch scalar := get[any](holder, "v").(type) {
+		case bson.Binary:
+			if document[0].Key == "$uuid" {
+				return r.uuids.stored(scalar), nil
+			}
+			return scalar, nil
 		case bson.D, bson.A, bson.JavaScript, bson.CodeWithScope, nil:
 		default:
 			return scalar, nil

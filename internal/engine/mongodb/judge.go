@@ -53,7 +53,7 @@ const maxPipelineDepth = 20
 func (db *database) Syntax(context.Context) (*sqlscan.Dialect, error) { return nil, nil }
 
 func (db *database) Judge(_ context.Context, statement guard.Statement) error {
-	c, err := readCommand(statement.Text)
+	db, c, err := db.read(statement.Text)
 	if err != nil {
 		return err
 	}
@@ -82,10 +82,6 @@ func (db *database) judgeCollection(name string) error {
 		return refuse("catalog_not_allowed: "+name, "That collection may hold credentials. Use the collections that list_tables shows.")
 	}
 	return nil
-}
-
-func isSystemDatabase(name string) bool {
-	return oneOf(strings.ToLower(name), "admin", "config", "local")
 }
 
 func (db *database) judgePipeline(collection string, pipeline bson.A, depth int) error {
@@ -140,7 +136,7 @@ func (db *database) judgeJoin(name string, argument any, depth int) error {
 			if name == "$unionWith" {
 				reason = "union_cross_db_blocked"
 			}
-			return refuse(reason, "Name a collection of this connection's database, as a string.")
+			return refuse(reason, "Name a collection of the same database, as a string.")
 		case !slices.Contains(fields, field.Key):
 			return refuse("field_not_allowed: "+field.Key, name+" takes "+strings.Join(fields, ", ")+".")
 		case field.Key == "pipeline" && !isList:

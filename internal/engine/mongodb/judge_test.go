@@ -12,7 +12,11 @@ import (
 )
 
 func approve(t testing.TB, name, text string) error {
-	_, err := guard.Approve(t.Context(), &database{name: name}, guard.Request{Text: text, MaxLength: 1 << 16, MaxRows: 10})
+	_, err := guard.Approve(
+		t.Context(),
+		&database{new(cluster), name},
+		guard.Request{Text: text, MaxLength: 1 << 16, MaxRows: 10},
+	)
 	return err
 }
 
@@ -56,7 +60,7 @@ func TestRequestHoldsTheCapAndTheOptions(t *testing.T) {
 		`{"countDocuments": "c", "hint": "i"}`:       `{"aggregate":"c","pipeline":[{"$count":"count"},{"$limit":10}],"cursor":{},"hint":"i"}`,
 		`{"distinct": "c", "key": "k", "hint": "i"}`: `{"distinct":"c","key":"k","query":{},"hint":"i"}`,
 	} {
-		if c, err := readCommand(text); err != nil || relaxed(c.request(10)) != want {
+		if c, err := new(reader).command(text); err != nil || relaxed(c.request(10)) != want {
 			t.Errorf("%s became %s (%v)", text, relaxed(c.request(10)), err)
 		}
 	}
@@ -88,7 +92,7 @@ func FuzzJudge(f *testing.F) {
 		if approve(t, "shop", text) != nil {
 			return
 		}
-		c, _ := readCommand(text)
+		c, _ := new(reader).command(text)
 		sent, err := bson.MarshalExtJSON(c.request(0), true, false)
 		if err != nil {
 			return // such as a NUL in a regular expression, which cannot be sent either
@@ -103,7 +107,12 @@ func FuzzJudge(f *testing.F) {
 				t.Fatalf("it would send %s", sent)
 			}
 		}
-		if again, err := readCommand(string(sent)); err == nil && relaxed(again.request(0)) != relaxed(c.request(0)) {
+		if again, err := new(
+			reader,
+		).command(
+			string(sent),
+		); err == nil &&
+			relaxed(again.request(0)) != relaxed(c.request(0)) {
 			t.Fatalf("%s read back as %s", sent, relaxed(again.request(0)))
 		}
 	})

@@ -7,12 +7,9 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
-	"readgate/internal/outline"
-	"readgate/internal/sqlscan"
 	"readgate/internal/value"
 )
 
@@ -28,7 +25,16 @@ func (language) Text(input engine.Input) (string, error) {
 		return "", fault.New(fault.InvalidInput, "params is for SQL connections only").
 			WithHint("Write the values in the command.")
 	}
-	return string(input.Command), nil
+	return inDatabase(string(input.Command), input.Database), nil
+}
+
+// inDatabase names the database in a command, as the server's protocol does.
+func inDatabase(command, database string) string {
+	members, isObject := strings.CutSuffix(strings.TrimSpace(command), "}")
+	if database == "" || !isObject || strings.TrimSpace(members) == "{" {
+		return command
+	}
+	return members + `,"$db":` + relaxed(database) + "}"
 }
 
 func (language) Quote(name string) string { return relaxed(name) }
@@ -40,20 +46,17 @@ func (language) Ordered(statement guard.Statement) bool {
 }
 
 func (language) Script(comment string, statements []string) string {
-	return "// " + comment + "\n// The new account's URL takes no authSource.\n" +
+	return "// " + comment + "\n// The account's authSource is the database in which this runs.\n" +
 		"db.runCommand(" + strings.Join(statements, ")\ndb.runCommand(") + ")\n"
 }
-
-func (language) Lookup(engine.Lookup) engine.Input { return engine.Input{} }
-
-func (language) Outline(*sqlscan.Dialect, engine.Input) outline.Outline { return outline.Outline{} }
-
-func (language) Mismatch(catalog.Column, outline.Use) string { return "" }
 
 func (language) Idiom(_, _ string) string { return "" }
 
 func (language) Traits() engine.Traits {
-	return engine.Traits{Refusal: fault.MongoGuard, RowsUnit: "docs", LateColumns: true, PlanInOneCell: true}
+	return engine.Traits{
+		Refusal: fault.MongoGuard, RowsUnit: "docs", GroupKey: "_id",
+		LooseNames: true, LateColumns: true, PlanInOneCell: true,
+	}
 }
 
 // Sample draws at random unless an order is asked for. A view would have to be
@@ -66,13 +69,14 @@ func (language) Sample(sample engine.Sample) (text string, random bool) {
 	case !isView(sample.Table):
 		stages, random = bson.A{doc("$sample", doc("size", sample.Rows))}, true
 	}
-	return relaxed(doc(aggregate, sample.Table.Name, "pipeline", stages)), random
+	return inDatabase(relaxed(doc(aggregate, sample.Table.Name, "pipeline", stages)), sample.Table.Schema), random
 }
 
 // wrappedTypes names the Extended JSON wrappers as describe_table does.
 var wrappedTypes = map[string]string{
 	"$oid": "ObjectId", "$date": "datetime", "$numberLong": "int", "$numberDouble": "double",
 	"$numberDecimal": "Decimal128", "$binary": "Binary", "$regularExpression": "Regex", "$timestamp": "Timestamp",
+	"$uuid": typeUUID,
 }
 
 func (language) Fields(column string, cell value.Value, visit func(engine.Field)) {
@@ -92,6 +96,19 @@ func eachField(path string, cell value.Value, depth int, visit func(engine.Field
 		field.Type = "int"
 	case cell.Kind() == value.KindJSON && text[0] == '[':
 		field.Type = "array"
+		var items []json.RawMessage
+		_ = json.Unmarshal([]byte(text), &items) // it is a valid array
+		// The fields of its documents lie below its path, as they do in a query.
+		below := func(inner engine.Field) {
+			if inner.Path != path {
+				visit(inner)
+			}
+		}
+		for _, item := range items {
+			if depth < maxPathDepth && (item[0] == '{' || item[0] == '[') {
+				eachField(path, value.FromJSON(item), depth+1, below)
+			}
+		}
 	case cell.Kind() == value.KindJSON:
 		var members map[string]json.RawMessage
 		_ = json.Unmarshal([]byte(text), &members) // it is a valid object

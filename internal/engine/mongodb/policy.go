@@ -36,10 +36,11 @@ func (db *database) Protect(
 	statement guard.Statement,
 	rules *policy.Rules,
 ) (policy.Rewrite, error) {
-	c, err := readCommand(statement.Text)
+	db, c, err := db.read(statement.Text)
 	if err != nil {
 		return policy.Rewrite{}, err
 	}
+	named := c.database
 	p := &protector{ctx: ctx, db: db, rules: rules, cleared: map[string]bool{}, flat: map[[2]string]bool{}}
 	if p.views, err = db.views(ctx); isComplaint(err) {
 		return policy.Rewrite{}, policy.Refuse(
@@ -56,7 +57,7 @@ func (db *database) Protect(
 		return policy.Rewrite{Text: statement.Text, Masked: p.sources}, err
 	}
 	text, err := bson.MarshalExtJSON(c.request(0), true, false)
-	return policy.Rewrite{Text: string(text), Masked: p.sources}, err
+	return policy.Rewrite{Text: inDatabase(string(text), named), Masked: p.sources}, err
 }
 
 // source returns the mask of a collection, if it has one.

@@ -27,7 +27,7 @@ func redact(text string) string {
 // Places in a command, as the keys that lead to them.
 var (
 	pipelinePlace = regexp.MustCompile(`^(command/pipeline|stage/(\$facet/[^/]*|` + joins + `/pipeline))$`)
-	namePlace     = regexp.MustCompile(`^(command/(key|hint|(collation|readConcern)/(locale|level))|` +
+	namePlace     = regexp.MustCompile(`^(command/(key|hint|\$db|(collation|readConcern)/(locale|level))|` +
 		`stage/(\$count|\$unionWith|` + joins + `/(from|coll|as|(local|foreign|connectFrom|connectTo|depth)Field)))$`)
 	countPlace = regexp.MustCompile(`^(command/(maxTimeMS|limit|skip|batchSize|singleBatch|collation/strength)|` +
 		`stage/(\$limit|\$skip|\$sample/size))$`)

@@ -20,6 +20,7 @@ const maxColumns = 10_000
 // the order in which they first appear.
 type table struct {
 	sink      engine.Sink
+	uuids     uuidForm
 	columns   []engine.Column
 	positions map[string]int
 	row       []value.Value
@@ -43,7 +44,7 @@ func (t *table) add(document bson.Raw) error {
 			position, t.positions[key] = len(t.columns), len(t.columns)
 			t.columns, t.row = append(t.columns, engine.Column{Name: key}), append(t.row, value.Null)
 		}
-		t.row[position] = cell(element.Value())
+		t.row[position] = t.uuids.cell(element.Value())
 	}
 	if len(t.columns) > width {
 		t.sink.Columns(t.columns)
@@ -53,7 +54,7 @@ func (t *table) add(document bson.Raw) error {
 
 // cell writes relaxed Extended JSON, except that an integer which a float could
 // not hold keeps its $numberLong.
-func cell(v bson.RawValue) value.Value {
+func (f uuidForm) cell(v bson.RawValue) value.Value {
 	switch v.Type {
 	case bson.TypeNull:
 		return value.Null
@@ -64,21 +65,25 @@ func cell(v bson.RawValue) value.Value {
 	case bson.TypeInt32, bson.TypeInt64:
 		return exact("$numberLong", value.Int(v.AsInt64()))
 	case bson.TypeDouble:
-		f := v.Double()
-		number := value.Float(f, 64)
-		if f == math.Trunc(f) && !math.IsInf(f, 0) && !strings.Contains(number.String(), "e") {
+		double := v.Double()
+		number := value.Float(double, 64)
+		if double == math.Trunc(double) && !math.IsInf(double, 0) && !strings.Contains(number.String(), "e") {
 			return value.FromJSON([]byte(number.String() + ".0"))
 		}
 		return exact("$numberDouble", number)
 	case bson.TypeObjectID:
 		return wrap("$oid", value.Text(v.ObjectID().Hex()))
+	case bson.TypeBinary:
+		if text := f.text(v); text != "" {
+			return wrap("$uuid", value.Text(text))
+		}
 	case bson.TypeDateTime:
 		return wrap("$date", date(v.DateTime()))
 	case bson.TypeEmbeddedDocument, bson.TypeArray:
 		elements, _ := bson.Raw(v.Value).Elements() // the server sends well-formed documents
 		keys, items := make([]string, len(elements)), make([]value.Value, len(elements))
 		for i, element := range elements {
-			keys[i], items[i] = strings.ToValidUTF8(element.Key(), "\uFFFD"), cell(element.Value())
+			keys[i], items[i] = strings.ToValidUTF8(element.Key(), "\uFFFD"), f.cell(element.Value())
 		}
 		if v.Type == bson.TypeArray {
 			return value.Array(items)
@@ -115,11 +120,12 @@ func date(milliseconds int64) value.Value {
 	}
 }
 
-// relaxed returns the JSON of a value made of the bson package's types.
+// relaxed returns the JSON of a value made of the bson package's types. It spells
+// binary data out, since its reader may store UUIDs in another form.
 func relaxed(v any) string {
 	kind, data, err := bson.MarshalValue(v)
 	if err != nil {
 		return "null"
 	}
-	return string(cell(bson.RawValue{Type: kind, Value: data}).AppendJSON(nil))
+	return string(noUUIDs.cell(bson.RawValue{Type: kind, Value: data}).AppendJSON(nil))
 }
