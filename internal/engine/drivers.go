@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,13 +11,14 @@ import (
 )
 
 // DriverFor picks the driver that the dialect names, or else the URL's scheme,
-// or else a file's ending. A file with an unknown ending goes to the first
-// embedded engine.
+// or else a file's first bytes, or else its ending. Any other file goes to the
+// first embedded engine.
 func DriverFor(drivers []Driver, dialect string, u connstr.URL) (Driver, error) {
 	isFile := u.Scheme == "" && u.Path != ""
 	for _, fits := range []func(Driver) bool{
 		func(d Driver) bool { return d.Name == dialect },
 		func(d Driver) bool { return slices.Contains(d.Schemes, u.Scheme) },
+		func(d Driver) bool { return isFile && d.Signature.IsIn(u.Path) },
 		func(d Driver) bool {
 			return isFile && slices.Contains(d.Extensions, strings.ToLower(filepath.Ext(u.Path)))
 		},
@@ -27,6 +29,27 @@ func DriverFor(drivers []Driver, dialect string, u connstr.URL) (Driver, error) 
 		}
 	}
 	return Driver{}, BadURL("the URL's scheme names no known engine")
+}
+
+// Signature is the text that every file of an embedded engine has at an offset.
+type Signature struct {
+	Offset int64
+	Text   string
+}
+
+// IsIn reports whether the file at path can be read, and has the signature.
+func (s Signature) IsIn(path string) bool {
+	if info, err := os.Stat(path); s.Text == "" || err != nil || !info.Mode().IsRegular() { // a pipe would block
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	found := make([]byte, len(s.Text))
+	_, err = file.ReadAt(found, s.Offset)
+	return err == nil && string(found) == s.Text
 }
 
 // optionName fits what can be shown of an option: anything else may be a piece of a password.

@@ -94,6 +94,9 @@ type SQL struct {
 	// Idioms maps other dialects' functions and keywords, in lower case, and "::",
 	// to advice. It holds no word that this dialect has too.
 	Idioms map[string]string
+	// Unequal, if set, gives the engine's own advice, as Mismatch does, for an operand
+	// that looks like a value of the column but cannot equal one.
+	Unequal func(column catalog.Column, operand outline.Operand) string
 	// Chance writes a condition that holds for a random share of rows, from 0 to 1.
 	Chance func(share float64) string
 	// Spread writes the clause that follows a table's name to read a random

@@ -60,11 +60,14 @@ var (
 const AdviseBytes = `holds bytes, and was compared with the text 0x…. Pass {"$bytes": "0x…"} in params.`
 
 // Mismatch implements [Language].
-func (SQL) Mismatch(column catalog.Column, use outline.Use) string {
+func (l SQL) Mismatch(column catalog.Column, use outline.Use) string {
 	for _, operand := range use.Operands {
 		if operand.Kind == sqlscan.StringArg && PrintedBytes.MatchString(operand.Text) &&
 			binaryType.MatchString(column.Type) {
 			return AdviseBytes
+		}
+		if l.Unequal != nil && use.Operator == outline.Equals && l.Unequal(column, operand) != "" {
+			return l.Unequal(column, operand)
 		}
 	}
 	return ""

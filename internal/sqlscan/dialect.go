@@ -8,6 +8,7 @@ import "strings"
 // standard SQL: '…' strings, "…" names, -- and unnested /* */ comments.
 type Dialect struct {
 	NestedComments     bool // /* /* */ */ is one comment
+	OpenComments       bool // the end of the text closes a /* comment
 	HashComments       bool // # starts a line comment
 	DashesNeedSpace    bool // -- starts a comment only before a space or a control character
 	CREndsComment      bool // a carriage return ends a line comment

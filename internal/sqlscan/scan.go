@@ -129,6 +129,9 @@ func (s *scanner) blockComment(at int) (Kind, int, error) {
 			at++
 		}
 	}
+	if s.OpenComments {
+		return Comment, len(s.text), nil
+	}
 	return None, 0, ErrUnterminated
 }
 

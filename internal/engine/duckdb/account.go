@@ -5,6 +5,7 @@ package duckdb
 import (
 	"context"
 	"strings"
+	"time"
 
 	"readgate/internal/engine"
 	"readgate/internal/fault"
@@ -15,6 +16,10 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	account := engine.Account{Embedded: !db.remote(), CanWrite: db.remote() || db.config.Writable(), TLS: db.remote()}
 	version, err := fetch[string](ctx, db, "SELECT version()")
 	account.Version = "DuckDB " + strings.Join(version, "")
+	if err == nil {
+		account.TimeZone = db.config.TimeZone
+		_, account.UTCOffset = time.Now().In(db.zone).Zone()
+	}
 	return account, err
 }
 

@@ -40,17 +40,15 @@ func (db *database) Functions(ctx context.Context) ([]string, error) {
 		"SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type <> 'pragma' ORDER BY 1")
 }
 
-// macro is a function that the database defines.
-type macro struct{ Schema, Name string }
-
-// macros is slow to read, so the answer is kept while the file is open: its lock
+// macros returns the functions that the database defines. They are slow to read, so
+// the answer is kept while the file is open: its lock
 // keeps it from changing.
-func (db *database) macros(ctx context.Context) ([]macro, error) {
+func (db *database) macros(ctx context.Context) ([]catalog.Routine, error) {
 	if db.knownMacros != nil {
 		return *db.knownMacros, nil
 	}
-	macros, err := fetch[macro](ctx, db,
-		"SELECT schema_name AS schema, function_name AS name FROM duckdb_functions() WHERE NOT internal")
+	macros, err := fetch[catalog.Routine](ctx, db, `SELECT schema_name AS schema, function_name AS name, comment,
+		array_to_string(parameters, ', ') AS arguments FROM duckdb_functions() WHERE NOT internal ORDER BY 1, 2, 4`)
 	if err == nil && !db.remote() {
 		db.knownMacros = &macros
 	}
@@ -75,19 +73,21 @@ func (db *database) CatalogVersion(context.Context) (version string, err error) 
 
 // Catalog cuts one table out of the whole, which it keeps: DuckDB's catalog
 // functions go through every table, whatever the filter.
-func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
-	version, _ := db.CatalogVersion(ctx)
-	if version != "" && version == db.snapshotVersion {
-		return cut(db.snapshot, scope), nil
+func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (part *catalog.Snapshot, err error) {
+	whole := db.snapshot
+	if version, _ := db.CatalogVersion(ctx); version == "" || version != db.snapshotVersion {
+		if whole, err = db.load(ctx, scope.NamesOnly); err != nil {
+			return nil, err
+		}
+		if !scope.NamesOnly {
+			db.snapshot, db.snapshotVersion = whole, version
+		}
 	}
-	whole, err := db.load(ctx, scope.NamesOnly)
-	if err != nil {
-		return nil, err
+	part = cut(whole, scope)
+	if scope == (catalog.Scope{}) {
+		part.Routines, err = db.macros(ctx)
 	}
-	if !scope.NamesOnly {
-		db.snapshot, db.snapshotVersion = whole, version
-	}
-	return cut(whole, scope), nil
+	return part, err
 }
 
 // cut returns the part of a snapshot that scope asks for.

@@ -96,6 +96,8 @@ func parameter(arg sqlscan.Arg) capi.Value {
 		return capi.CreateNullValue()
 	case bool:
 		return capi.CreateBool(v)
+	case []byte:
+		return capi.CreateBlob(v)
 	case int64:
 		if v == int64(int32(v)) { // many functions take no BIGINT
 			return capi.CreateInt32(int32(v))

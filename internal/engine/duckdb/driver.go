@@ -3,7 +3,6 @@
 package duckdb
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -20,11 +19,10 @@ var Driver = engine.Driver{
 	Extensions: []string{".duckdb", ".ddb"},
 	Estimates:  true,
 	Omitted:    omitted,
-	Language: engine.SQL{
-		Dialect: syntax, Spread: spread,
-		Chance: func(share float64) string { return fmt.Sprintf("random() < %.9f", share) },
-	},
-	Open: open,
+	Signature:  engine.Signature{Offset: 8, Text: "DUCK"},
+	Language:   engine.SQL{Dialect: syntax, Idioms: idioms, Spread: spread, Chance: chance},
+	Ignored:    ignored,
+	Open:       open,
 }
 
 var syntax = &sqlscan.Dialect{
@@ -33,6 +31,18 @@ var syntax = &sqlscan.Dialect{
 	ReusesPlaceholders: true,
 	Placeholder:        func(n int, _ sqlscan.Arg) string { return "$" + strconv.Itoa(n) },
 }
+
+func ignored(settings engine.Settings) []string {
+	readOnly := strings.EqualFold(settings.URL.Option("access_mode"), "read_only")
+	names := engine.OptionsBut(settings.URL, "memory_limit", "max_memory", "threads", "motherduck_token",
+		"timezone", "time_zone", "default_collation", "schema", engine.When(readOnly, "access_mode"))
+	if settings.Encoding != "" { // DuckDB stores only valid UTF-8
+		names = append(names, "encoding")
+	}
+	return names
+}
+
+func chance(share float64) string { return "random() < " + strconv.FormatFloat(share, 'f', 9, 64) }
 
 func spread(percent float64) string {
 	return "TABLESAMPLE bernoulli(" + strconv.FormatFloat(min(percent, 100), 'f', 9, 64) + " PERCENT)"

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
+	_ "time/tzdata" // the host may have no zone files
 
 	// The database/sql driver on top of these bindings holds a whole result in
 	// memory, and passes the numbers in JSON through a float.
@@ -16,6 +18,7 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/engine/worker"
 	"readgate/internal/fault"
+	"readgate/internal/value"
 )
 
 // database lives in a worker process, and serves one call at a time. It heeds
@@ -24,7 +27,8 @@ type database struct {
 	config worker.Config
 	// handle is the open file, or zero. Its lock keeps writers out until it is closed.
 	handle      capi.Database
-	knownMacros *[]macro // nil until they are read from the open file
+	zone        *time.Location     // the session's
+	knownMacros *[]catalog.Routine // nil until they are read from the open file
 
 	// snapshot is the whole catalog at snapshotVersion. It serves neither the
 	// judge nor the policy.
@@ -65,8 +69,10 @@ func (db *database) target() (name string, options map[string]string) {
 		"memory_limit":             cmp.Or(memoryLimit(u), ownLimit),
 		"allow_persistent_secrets": "false", "allow_community_extensions": "false",
 	}
-	if threads := u.Option("threads"); threads != "" {
-		options["threads"] = threads
+	for _, option := range []string{"threads", "default_collation"} {
+		if setting := u.Option(option); setting != "" {
+			options[option] = setting
+		}
 	}
 	if name != worker.InMemory {
 		options["access_mode"] = "read_only"
@@ -87,7 +93,7 @@ func (db *database) lockdown() []string {
 		folders = append(folders, syntax.Literal(folder))
 	}
 	statements := []string{
-		"SET GLOBAL TimeZone = 'UTC'", "SET GLOBAL Calendar = 'gregorian'",
+		"SET GLOBAL Calendar = 'gregorian'",
 		"SET GLOBAL autoinstall_known_extensions = false", "SET GLOBAL autoload_known_extensions = false",
 		"SET GLOBAL http_proxy = ''", // DuckDB copies it from the environment, password included
 		"SET GLOBAL allowed_directories = [" + strings.Join(folders, ", ") + "]",
@@ -116,13 +122,27 @@ func (db *database) start() error {
 	if capi.OpenExt(name, &db.handle, config, &complaint) != capi.StateSuccess {
 		return db.openFailure(complaint)
 	}
-	c, err := db.connect()
-	if err == nil {
-		err = c.exec(strings.Join(db.lockdown(), ";"))
-		c.close()
-	}
-	if err != nil {
+	if err := db.prepare(); err != nil {
 		_ = db.Close()
+		return err
+	}
+	return nil
+}
+
+// prepare sets the time zone of an instance that has just been opened, and locks it down.
+func (db *database) prepare() error {
+	c, err := db.connect()
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	db.zone, err = value.Zone(db.config.TimeZone)
+	name := engine.When(strings.Contains(db.config.TimeZone, ":"), "GMT") + db.config.TimeZone // as in GMT+08:00
+	if err != nil || c.exec("SET GLOBAL TimeZone = "+syntax.Literal(name)) != nil {
+		return fault.NoConnection("DuckDB does not take the time zone",
+			"Use a name such as Asia/Kolkata, or an offset such as +08:00.")
+	}
+	if c.exec(strings.Join(db.lockdown(), ";")) != nil {
 		return fault.NoConnection(
 			"DuckDB's access to files could not be restricted",
 			"Check the folders in allow_paths.",

@@ -36,6 +36,8 @@ func open(settings engine.Settings) (engine.DB, error) {
 
 func configOf(settings engine.Settings) worker.Config {
 	settings.MaxMemoryMB = cmp.Or(settings.MaxMemoryMB, hardLimitMB(memoryLimit(settings.URL)))
+	settings.TimeZone = cmp.Or(settings.TimeZone, settings.URL.Option("timezone", "time_zone"), "UTC")
+	settings.DefaultSchema = cmp.Or(settings.DefaultSchema, settings.URL.Option("schema"))
 	config := worker.ConfigOf(settings)
 	if isMotherDuck(settings.URL) {
 		config.File = ""

@@ -247,7 +247,7 @@ func (p *protector) screen(ctx context.Context, parsed *tree) error {
 		return err
 	}
 	for _, name := range names {
-		unvouched := func(m macro) bool {
+		unvouched := func(m catalog.Routine) bool {
 			return strings.ToLower(m.Name) == name && !p.db.config.Vouches(m.Schema, m.Name)
 		}
 		if slices.ContainsFunc(macros, unvouched) || p.rules.Hiding() && slices.Contains(structureMacros, name) {

@@ -116,7 +116,7 @@ func (db *database) execute(_ context.Context, r request) (err error) {
 			return errOpaque
 		}
 		r.sink.Columns(columns)
-		return stream(result, shapes, r.sink.Row)
+		return stream(result, shapes, db.zone, r.sink.Row)
 	}
 	err = c.query(r, read)
 	if errors.Is(err, errOpaque) {
@@ -136,6 +136,10 @@ func failedWith(err error, kinds ...string) bool {
 }
 
 var (
+	wrongQuery = []string{
+		"Parser", "Syntax", "Binder", "Catalog", "Conversion", "Invalid Input", "Out of Range", "Mismatch Type",
+		"Invalid type", "Divide by Zero", "Decimal", "Not implemented", "Parameter Not Resolved",
+	}
 	errorKind = regexp.MustCompile(`^([A-Za-z ]+) Error: `)
 	// afterword starts what is cut from a message: suggestions, which may name a
 	// hidden table, and the excerpt of the rewritten query.
@@ -157,12 +161,17 @@ func translate(message string) error {
 	if kind := errorKind.FindStringSubmatch(message); kind != nil {
 		failure.Native = kind[1]
 	}
+	if strings.Contains(message, "exists in the") && strings.Contains(message, "extension") {
+		return failure.WithHint("readgate loads no extensions besides JSON, Parquet and ICU. Do without it.")
+	}
 	switch failure.Native {
 	case "Out of Memory":
 		firstLine, _, _ := strings.Cut(message, "\n")
 		failure.Reason = firstLine + "; the limit comes from max_memory_mb or memory_limit"
 		return failure.WithHint("Queries never spill to disk. Read less, or have the operator raise " +
 			"max_memory_mb, and memory_limit if the connection's URL sets it.")
+	case "IO":
+		return failure.WithHint("A file is missing or cannot be read. Check its path, or tell the user.")
 	case "Permission":
 		failure.Reason = "Permission Error: the query reaches a file outside allow_paths"
 		return failure.WithHint("If a view reads that file, the operator can list its folder in allow_paths.")
@@ -171,6 +180,9 @@ func translate(message string) error {
 		if name := pattern.FindStringSubmatch(message); name != nil {
 			return failure.Because(cause, name[1])
 		}
+	}
+	if slices.Contains(wrongQuery, failure.Native) {
+		return failure.Because(fault.WrongQuery, "")
 	}
 	return failure
 }

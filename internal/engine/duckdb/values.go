@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
@@ -16,9 +17,9 @@ import (
 )
 
 // stream passes on the rows of a result, a chunk at a time.
-func stream(result *capi.Result, shapes []shape, row func([]value.Value) error) error {
+func stream(result *capi.Result, shapes []shape, zone *time.Location, row func([]value.Value) error) error {
 	for chunk := capi.FetchChunk(*result); chunk.Ptr != nil; chunk = capi.FetchChunk(*result) {
-		if err := streamChunk(chunk, shapes, row); err != nil {
+		if err := streamChunk(chunk, shapes, zone, row); err != nil {
 			return err
 		}
 	}
@@ -28,11 +29,11 @@ func stream(result *capi.Result, shapes []shape, row func([]value.Value) error) 
 	return nil
 }
 
-func streamChunk(chunk capi.DataChunk, shapes []shape, row func([]value.Value) error) error {
+func streamChunk(chunk capi.DataChunk, shapes []shape, zone *time.Location, row func([]value.Value) error) error {
 	defer capi.DestroyDataChunk(&chunk)
 	vectors, cells := make([]vector, len(shapes)), make([]value.Value, len(shapes))
 	for i := range shapes {
-		vectors[i] = vectorOf(capi.DataChunkGetVector(chunk, capi.IdxT(i)), &shapes[i])
+		vectors[i] = vectorOf(capi.DataChunkGetVector(chunk, capi.IdxT(i)), &shapes[i], zone)
 	}
 	for n := range int(capi.DataChunkGetSize(chunk)) {
 		for i := range vectors {
@@ -49,27 +50,31 @@ func streamChunk(chunk capi.DataChunk, shapes []shape, row func([]value.Value) e
 type vector struct {
 	*shape
 	data, validity unsafe.Pointer
+	zone           *time.Location
 	parts          []vector
 }
 
 var unionTag = shape{id: capi.TypeUTinyInt}
 
-func vectorOf(handle capi.Vector, s *shape) vector {
-	v := vector{shape: s, data: capi.VectorGetData(handle), validity: capi.VectorGetValidity(handle)}
+func vectorOf(handle capi.Vector, s *shape, zone *time.Location) vector {
+	v := vector{shape: s, zone: zone, data: capi.VectorGetData(handle), validity: capi.VectorGetValidity(handle)}
 	switch s.id {
 	case capi.TypeList:
-		v.parts = []vector{vectorOf(capi.ListVectorGetChild(handle), &s.children[0])}
+		v.parts = []vector{vectorOf(capi.ListVectorGetChild(handle), &s.children[0], zone)}
 		return v
 	case capi.TypeArray:
-		v.parts = []vector{vectorOf(capi.ArrayVectorGetChild(handle), &s.children[0])}
+		v.parts = []vector{vectorOf(capi.ArrayVectorGetChild(handle), &s.children[0], zone)}
 		return v
 	case capi.TypeMap: // a list of structs
 		handle = capi.ListVectorGetChild(handle)
 	case capi.TypeUnion: // a struct that starts with the tag
-		v.parts = []vector{vectorOf(capi.StructVectorGetChild(handle, 0), &unionTag)}
+		v.parts = []vector{vectorOf(capi.StructVectorGetChild(handle, 0), &unionTag, zone)}
 	}
 	for i := range s.children {
-		v.parts = append(v.parts, vectorOf(capi.StructVectorGetChild(handle, capi.IdxT(len(v.parts))), &s.children[i]))
+		v.parts = append(
+			v.parts,
+			vectorOf(capi.StructVectorGetChild(handle, capi.IdxT(len(v.parts))), &s.children[i], zone),
+		)
 	}
 	return v
 }
@@ -201,6 +206,13 @@ func (v *vector) temporal(n int) string {
 	text := capi.GetVarchar(held)
 	if strings.Contains(v.name, "TZ") && wholeHourOffset.MatchString(text) {
 		text += ":00"
+	}
+	// The C API writes an instant in UTC. One that the zone cannot show exactly stays so.
+	const layout = "2006-01-02 15:04:05.999999999-07:00"
+	if instant, err := time.Parse(layout, text); err == nil {
+		if _, offset := instant.In(v.zone).Zone(); offset%60 == 0 {
+			return instant.In(v.zone).Format(layout)
+		}
 	}
 	return text
 }

@@ -9,6 +9,7 @@ import (
 
 	"readgate/internal/catalog"
 	"readgate/internal/engine"
+	"readgate/internal/fault"
 	"readgate/internal/sqlscan"
 )
 
@@ -19,6 +20,12 @@ var (
 	ddlSQL string
 	//go:embed sql/family.sql
 	familySQL string
+	//go:embed sql/version.sql
+	versionSQL string
+	//go:embed sql/reached.sql
+	reachedSQL string
+	//go:embed sql/filtered.sql
+	filteredSQL string
 )
 
 // fragments fills in the pieces of SQL that several of our statements share.
@@ -27,7 +34,9 @@ var fragments = strings.NewReplacer(
 		AND pg_catalog.has_schema_privilege(n.oid, 'USAGE')`,
 	"{key_columns}", columnNames("k.conrelid", "k.conkey"),
 	"{referenced_columns}", columnNames("k.confrelid", "k.confkey"),
-	"{family}", familySQL,
+	"{table_id}", `pg_catalog.json_build_object('schema', rn.nspname, 'name', r.relname)
+		FROM pg_catalog.pg_class r JOIN pg_catalog.pg_namespace rn ON rn.oid = r.relnamespace`,
+	"{family}", familySQL, "{reached}", reachedSQL, "{filtered}", filteredSQL,
 )
 
 // columnNames is the SQL for the names of some columns of a table, in order.
@@ -51,6 +60,9 @@ func arrayOf(items []string) string { return arrayText(sqlscan.TextArgs(items)) 
 func arrayText(elements []sqlscan.Arg) string {
 	written := slices.Repeat([]string{"NULL"}, len(elements))
 	for i, element := range elements {
+		if element.Kind == sqlscan.BytesArg {
+			element.Text = `\x` + element.Text
+		}
 		if element.Kind != sqlscan.NullArg {
 			written[i] = `"` + arrayEscapes.Replace(element.Text) + `"`
 		}
@@ -68,15 +80,20 @@ func (db *database) Functions(ctx context.Context) ([]string, error) {
 		`SELECT DISTINCT proname FROM pg_catalog.pg_proc WHERE pg_catalog.pg_function_is_visible(oid)`)
 }
 
-// CatalogVersion has none to give. The transaction counters move with every
-// write of a row, and a digest of the catalogs has to read them all.
-func (*database) CatalogVersion(context.Context) (string, error) { return "", nil }
+func (db *database) CatalogVersion(ctx context.Context) (string, error) {
+	digest, err := query[string](ctx, db, versionSQL)
+	if err != nil && fault.From(err).Native != "" && ctx.Err() == nil { // a compatible server may have no xmin
+		return "", nil
+	}
+	return strings.Join(digest, ""), err
+}
 
 func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
 	rows, err := query[struct {
-		Head  *catalog.Snapshot
-		Table *catalog.Table
-		Key   *catalog.ForeignKey
+		Head    *catalog.Snapshot
+		Table   *catalog.Table
+		Key     *catalog.ForeignKey
+		Routine *catalog.Routine
 	}](ctx, db, catalogSQL, scope.Table.Schema, scope.Table.Name, strconv.FormatBool(!scope.NamesOnly))
 	snapshot := new(catalog.Snapshot)
 	for _, row := range rows {
@@ -85,6 +102,8 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 			snapshot.DefaultSchema, snapshot.Schemas = row.Head.DefaultSchema, row.Head.Schemas
 		case row.Table != nil:
 			snapshot.Tables = append(snapshot.Tables, *row.Table)
+		case row.Routine != nil:
+			snapshot.Routines = append(snapshot.Routines, *row.Routine)
 		default:
 			snapshot.ForeignKeys = append(snapshot.ForeignKeys, *row.Key)
 		}

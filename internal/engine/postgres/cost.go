@@ -28,7 +28,11 @@ type plan struct {
 }
 
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
-	sql, _ := read.WithLimit()
+	found, err := inspect(read.Statement())
+	if err != nil {
+		return 0, err
+	}
+	sql, _ := db.withLimit(ctx, read, found)
 	tokens := read.Statement().Tokens
 	start, analyzes := tokens.Explained()
 	if tokens.At(0).Is("SHOW") || start > 0 && !analyzes {

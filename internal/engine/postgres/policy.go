@@ -62,6 +62,8 @@ func modifiers(tokens sqlscan.Tokens, i int) (int, error) {
 	return end + 1 - i, nil
 }
 
+func beyondASCII(r rune) bool { return r > unicode.MaxASCII }
+
 func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return policy.Match(pattern, name) })
 }
@@ -75,6 +77,9 @@ func (db *database) screen(ctx context.Context, text string, tokens sqlscan.Toke
 		switch {
 		case token.IsName() && len(token.Name()) > maxNameBytes, token.Kind == sqlscan.Quoted && tokens.Match(i-2, "U", "&"):
 			return policy.Refuse("a name is escaped, or longer than 63 bytes", "Write names plainly.")
+		case token.Kind == sqlscan.Word && db.locale.stored != nil && strings.ContainsFunc(token.Text, beyondASCII):
+			// The server would fold its case by the encoding that it believes in.
+			return policy.Refuse("a name beyond ASCII is not quoted", "Put it in double quotes.")
 		case token.IsName() && rules.Hiding() && matchesAny([]string{"*regclass", "*regtype", "*regnamespace"}, token.Name()):
 			return policy.RefuseRoute(token.Name())
 		case token.IsName():
@@ -151,7 +156,7 @@ var relationsSQL string
 
 func (db *database) relations(ctx context.Context, names []string) ([]policy.Relation, error) {
 	// Beyond ASCII, lower() depends on the locale, so such names are compared here.
-	foreign := strings.ContainsFunc(strings.Join(names, ""), func(r rune) bool { return r > unicode.MaxASCII })
+	foreign := strings.ContainsFunc(strings.Join(names, ""), beyondASCII)
 	rows, err := query[struct {
 		policy.Relation
 		Kind, Extension string

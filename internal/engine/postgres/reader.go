@@ -22,7 +22,7 @@ func (db *database) stream(ctx context.Context, s statement, sink engine.Sink) e
 	s.reader = r
 	err := db.pool.Use(ctx, func(c *connection) (bool, error) {
 		t := transaction{connection: c, statement: s}
-		return t.run(ctx, db.searchPath)
+		return t.run(ctx, db.locale)
 	})
 	if err == nil && r.types == nil && r.oids != nil {
 		return r.release()
@@ -43,10 +43,10 @@ type reader struct {
 	values    []value.Value
 }
 
-func (r *reader) describe(fields []pgproto3.FieldDescription) error {
+func (r *reader) describe(fields []pgproto3.FieldDescription, c *charset) error {
 	r.names, r.oids = make([]string, len(fields)), make([]uint32, len(fields))
 	for i, field := range fields {
-		r.names[i], r.oids[i] = string(field.Name), field.DataTypeOID
+		r.names[i], r.oids[i] = string(c.decode(field.Name)), field.DataTypeOID
 	}
 	if slices.ContainsFunc(r.oids, func(oid uint32) bool { return commonTypes[oid] == nil }) {
 		return nil

@@ -74,10 +74,13 @@ func argumentsOf(statement guard.Statement) []sqlscan.Arg {
 		}
 		n, err := strconv.Atoi(token.Text[1:])
 		wanted := tokens.At(i-1).Is("(") && tokens.At(i-2).Is("ANY", "ALL", "SOME") || tokens.Match(i+1, ":", ":") && tokens.At(i+4).Is("[")
-		if err != nil || n < 1 || n > len(args) || !wanted || args[n-1].Kind != sqlscan.JSONArg || args[n-1].Text[0] != '[' {
+		if err != nil || n < 1 || n > len(args) || !wanted {
 			continue
 		}
-		elements, _ := sqlscan.ParseArgs([]byte(args[n-1].Text)) // it is an array
+		elements, isArray, err := args[n-1].Items()
+		if err != nil || !isArray {
+			continue
+		}
 		args[n-1] = sqlscan.Arg{Kind: sqlscan.StringArg, Text: arrayText(elements)}
 	}
 	return args

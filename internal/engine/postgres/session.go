@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -24,11 +26,19 @@ type statement struct {
 	maxRows int  // 0 for all
 	own     bool // it reads the catalog for readgate itself
 	reader  *reader
+	// after, if set, is a question of ours that follows in the same round trip. It
+	// may fail without harm, and each of its rows goes to afterRow.
+	after    *statement
+	afterRow func(cells [][]byte)
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
-	sql, limited := read.WithLimit()
-	sql, err := withoutCredentialSamples(sql)
+	found, err := inspect(read.Statement())
+	if err != nil {
+		found = new(findings) // the judge has ruled on it, and this serves only the row limit and notices
+	}
+	sql, limited := db.withLimit(ctx, read, found)
+	sql, err = withoutCredentialSamples(sql)
 	if err != nil {
 		return err
 	}
@@ -38,7 +48,10 @@ func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) 
 		// top-N sort and parallel workers.
 		s.maxRows = read.MaxRows()
 	}
-	return db.stream(ctx, s, sink)
+	if len(found.tables) == 0 {
+		return db.stream(ctx, s, sink)
+	}
+	return db.streamNoting(ctx, s, found.tableNames(), sink)
 }
 
 func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
@@ -63,22 +76,33 @@ type transaction struct {
 	statement
 	watcher   *engine.Watcher
 	completed int   // steps
+	parsed    int   // steps; parsing is where a statement waits for its tables' locks
+	warnings  int   // that were passed on
 	failure   error // the first error of a step, or of the statement's reader
 }
 
-func (t *transaction) run(ctx context.Context, searchPath string) (reusable bool, err error) {
-	t.queue(statement{sql: "BEGIN READ ONLY"})
-	t.queue(t.settings(ctx, searchPath))
-	t.queue(t.statement)
+func (t *transaction) run(ctx context.Context, l locale) (reusable bool, err error) {
+	steps := []statement{{sql: "BEGIN READ ONLY"}, t.settings(ctx, l), t.statement}
+	if t.after != nil {
+		steps = append(steps, *t.after)
+	}
+	for i := range steps {
+		if steps[i], err = t.charset.encode(steps[i]); err != nil {
+			return true, err
+		}
+	}
+	for _, step := range steps {
+		t.queue(step)
+	}
 	t.queueCleanUp()
 	// The server drops a cancel that arrives between two statements, so it is repeated.
 	t.watcher = engine.Watch(ctx, engine.Interrupter{Cancel: t.cancel, Repeat: true, HangUp: t.socket.HangUp})
 	defer func() { reusable = !t.watcher.End() && reusable }()
 
-	broken := t.exchange()
+	broken := t.exchange(ctx)
 	if broken == nil && t.TxStatus() != 'I' { // after an error the server skipped the rest
 		t.queueCleanUp()
-		broken = t.exchange()
+		broken = t.exchange(ctx)
 	}
 	if broken == nil || t.failure != nil {
 		return broken == nil && t.TxStatus() == 'I', t.failure
@@ -99,7 +123,7 @@ func (t *transaction) explainBreak(ctx context.Context, broken error) error {
 	case tooLarge, t.socket.Exceeded():
 		return engine.ErrRowTooLarge
 	case ctx.Err() != nil:
-		return engine.ErrTimedOut
+		return errFrozen
 	case ours:
 		return broken
 	case !fromServer:
@@ -115,7 +139,7 @@ func (t *transaction) explainBreak(ctx context.Context, broken error) error {
 // settings fixes what bears on time, lexing and the text of values. Being a
 // query, it also takes the snapshot after which the transaction can no longer
 // be made writable. Nothing is set on the session, which a pooler shares.
-func (t *transaction) settings(ctx context.Context, searchPath string) (s statement) {
+func (t *transaction) settings(ctx context.Context, l locale) (s statement) {
 	set := func(name, value string) {
 		s.args = append(s.args, sqlscan.Arg{Kind: sqlscan.StringArg, Text: value})
 		s.sql += ", pg_catalog.set_config('" + name + "', $" + strconv.Itoa(len(s.args)) + ", true)"
@@ -129,13 +153,18 @@ func (t *transaction) settings(ctx context.Context, searchPath string) (s statem
 	if !strings.HasPrefix(t.ParameterStatus("DateStyle"), "ISO") {
 		set("DateStyle", "ISO")
 	}
-	if t.ParameterStatus("server_encoding") == "SQL_ASCII" {
-		set("client_encoding", "SQL_ASCII") // its bytes may be anything, and would fail the conversion
+	if t.charset != nil {
+		set("client_encoding", t.ParameterStatus("server_encoding"))
 	} else if t.ParameterStatus("client_encoding") != "UTF8" {
 		set("client_encoding", "UTF8")
 	}
-	if searchPath != "" {
-		set("search_path", searchPath)
+	if l.timeZone != "" {
+		set("TimeZone", l.timeZone)
+	}
+	if l.searchPath != "" { // the rest of the path may hold an extension's operators
+		s.args = append(s.args, sqlscan.Arg{Kind: sqlscan.StringArg, Text: l.searchPath})
+		s.sql += fmt.Sprintf(", pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', $%d::text,"+
+			" NULLIF(pg_catalog.current_setting('search_path'), ''), 'public'), true)", len(s.args))
 	}
 	if t.own { // compiling a large catalog query takes longer than running it
 		s.sql += ", CASE pg_catalog.current_setting('jit', true)" +
@@ -157,7 +186,11 @@ func (t *transaction) queue(s statement) {
 	oids, values := make([]uint32, len(s.args)), make([][]byte, len(s.args))
 	for i, arg := range s.args {
 		oids[i] = parameterType(arg)
-		if arg.Kind != sqlscan.NullArg {
+		switch arg.Kind {
+		case sqlscan.NullArg:
+		case sqlscan.BytesArg:
+			values[i] = []byte(`\x` + arg.Text)
+		default:
 			values[i] = append([]byte{}, arg.Text...)
 		}
 	}
@@ -172,12 +205,13 @@ func (t *transaction) queue(s statement) {
 
 // exchange sends what is queued and reads until the server is ready again. It
 // returns a failure of the connection, and notes any other in t.failure.
-func (t *transaction) exchange() error {
+func (t *transaction) exchange(ctx context.Context) error {
 	if err := t.Frontend().Flush(); pgconn.SafeToRetry(err) && t.completed == 0 && t.failure == nil {
 		return engine.NotSent(engine.Unreachable(err))
 	} else if err != nil {
 		return err
 	}
+	cleaningUp := t.TxStatus() != 'I' // in a second exchange, after an error
 	for {
 		t.socket.Reset()
 		message, err := t.ReceiveMessage(context.Background()) // the watcher handles cancellation
@@ -190,29 +224,61 @@ func (t *transaction) exchange() error {
 			return nil
 		case *pgproto3.CommandComplete, *pgproto3.PortalSuspended, *pgproto3.EmptyQueryResponse:
 			t.completed++
+		case *pgproto3.ParseComplete:
+			t.parsed++
 		case *pgproto3.ErrorResponse:
-			// Ignore "no such function" from the clean-up: some compatible servers
-			// lack pg_advisory_unlock_all.
-			lacksLocks := t.completed > stepStatement &&
-				(message.Code == undefinedFunction || message.Code == featureNotSupported)
-			if t.failure == nil && !lacksLocks {
-				t.failure = translate(pgconn.ErrorResponseToPgError(message))
+			// What follows the statement may fail: some compatible servers lack its functions.
+			if t.failure == nil && t.completed <= stepStatement {
+				t.failure = t.complaint(ctx, message)
 			}
 			continue
+		case *pgproto3.NoticeResponse:
+			if wanted {
+				t.passOn(message)
+			}
 		case *pgproto3.CopyInResponse, *pgproto3.CopyOutResponse, *pgproto3.CopyBothResponse:
 			return fault.New(fault.DB, "COPY is not a read")
 		case *pgproto3.RowDescription:
 			if wanted {
-				t.failure = t.reader.describe(message.Fields)
+				t.failure = t.reader.describe(message.Fields, t.charset)
 			}
 		case *pgproto3.DataRow:
+			for i, cell := range message.Values {
+				message.Values[i] = t.charset.decode(cell)
+			}
 			if wanted {
 				t.failure = t.reader.row(message.Values)
+			} else if t.completed == stepStatement+1 && t.after != nil && !cleaningUp {
+				t.afterRow(message.Values)
 			}
 		}
 		if wanted && t.failure != nil {
 			t.watcher.Drain()
 		}
+	}
+}
+
+// complaint words the server's error for a step.
+func (t *transaction) complaint(ctx context.Context, message *pgproto3.ErrorResponse) error {
+	message.Message = string(t.charset.decode([]byte(message.Message)))
+	failure := translate(pgconn.ErrorResponseToPgError(message))
+	switch timedOut := failure.Cause == fault.TimedOut || message.Code == queryCanceled && ctx.Err() != nil; {
+	case timedOut && t.parsed == stepStatement:
+		return engine.ErrTimedOut.WithHint(lockHint)
+	case timedOut:
+		return engine.ErrTimedOut
+	}
+	return failure
+}
+
+// passOn takes warnings, and the server's own notices, such as that a search has
+// only stop words. A function's RAISE NOTICE is its author's debugging.
+func (t *transaction) passOn(notice *pgproto3.NoticeResponse) {
+	const mostWarnings = 3
+	level := cmp.Or(notice.SeverityUnlocalized, notice.Severity)
+	if t.warnings < mostWarnings && (level == "WARNING" || level == "NOTICE" && notice.Routine != "exec_stmt_raise") {
+		t.warnings++
+		engine.Notify(t.reader.sink, engine.Notice{Message: string(t.charset.decode([]byte(notice.Message)))})
 	}
 }
 
@@ -225,6 +291,8 @@ func parameterType(arg sqlscan.Arg) uint32 {
 		return oidInt8
 	case arg.Kind == sqlscan.DecimalArg:
 		return oidNumeric
+	case arg.Kind == sqlscan.BytesArg:
+		return oidBytea
 	case arg.Kind == sqlscan.BoolArg:
 		return oidBool
 	}

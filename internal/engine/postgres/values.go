@@ -22,6 +22,7 @@ type dataType struct {
 
 const (
 	oidBool    = 16
+	oidBytea   = 17
 	oidInt8    = 20
 	oidInt4    = 23
 	oidNumeric = 1700
@@ -31,7 +32,7 @@ const (
 // those that are more than text.
 var commonTypes = map[uint32]*dataType{
 	oidBool:    {name: "bool", decode: func(text string) value.Value { return value.Bool(text == "t") }},
-	17:         {name: "bytea", decode: decodeBytes},
+	oidBytea:   {name: "bytea", decode: decodeBytes},
 	18:         {name: "char", decode: value.Text},
 	19:         {name: "name", decode: value.Text},
 	oidInt8:    {name: "int8", decode: value.IntText},

@@ -10,6 +10,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 )
 
 func (db *database) Databases(ctx context.Context) ([]string, error) {
@@ -52,9 +53,13 @@ func (db *database) Catalog(_ context.Context, scope catalog.Scope) (*catalog.Sn
 			if !scope.NamesOnly {
 				keys, err = c.describe(s, &table)
 			}
-			// A view of a dropped table, or a virtual table whose module is absent, fails only its own load.
-			table.Partial = summary.ID != scope.Table && errors.Is(err, sqlite3.ERROR)
-			if err != nil && !table.Partial {
+			// SQLite's own words might name a hidden table.
+			switch {
+			case errors.Is(err, sqlite3.ERROR) && table.Type == catalog.TypeView:
+				table.Problem = "the view needs a table, column or function that is not there; a query of it says which"
+			case errors.Is(err, sqlite3.ERROR):
+				table.Problem = moduleHint(table.Name)
+			case err != nil:
 				return err
 			}
 			if wanted {
@@ -100,6 +105,7 @@ func (c *connection) describe(s *schema, table *catalog.Table) ([]catalog.Foreig
 		return nil, err
 	}
 	declared := parseTable(s.definitions[table.Name])
+	table.Definition = engine.When(table.Type == catalog.TypeView, s.definitions[table.Name])
 	table.PrimaryKey, table.Checks, table.Constraints = key, declared.checks, declared.constraints
 	for _, column := range columns {
 		isRowID := column.PK > 0 && len(key) == 1 && strings.EqualFold(column.Type, "integer")

@@ -43,7 +43,7 @@ func TestCatalogScopes(t *testing.T) {
 		CREATE TABLE child (a UNIQUE REFERENCES 'IT''S', b REFERENCES other); CREATE TABLE other (id PRIMARY KEY);
 		CREATE VIEW broken AS SELECT * FROM gone`))
 	all, err := db.Catalog(t.Context(), catalog.Scope{})
-	if err != nil || len(all.Tables) != 4 || !all.Tables[0].Partial || all.Tables[1].Partial ||
+	if err != nil || len(all.Tables) != 4 || all.Tables[0].Problem == "" || all.Tables[1].Problem != "" ||
 		len(all.ForeignKeys) != 2 {
 		t.Errorf("got %+v, %v", all, err)
 	}
@@ -51,9 +51,6 @@ func TestCatalogScopes(t *testing.T) {
 	if err != nil || len(one.Tables) != 1 ||
 		fmt.Sprint(one.ForeignKeys) != "[{ {main.child [a]} {main.it's [id]} true}]" {
 		t.Errorf("got %+v, %v", one, err)
-	}
-	if _, err := db.Catalog(t.Context(), catalog.Scope{Table: tableID("broken")}); err == nil {
-		t.Error("a view of a dropped table was described")
 	}
 }
 

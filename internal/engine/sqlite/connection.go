@@ -142,7 +142,7 @@ func (db *database) exhausted(cause any) error {
 // query runs one of our own statements; see [engine.Collect].
 func query[T any](c *connection, sql string, texts ...string) ([]T, error) {
 	statement := guard.Statement{Text: sql, Args: sqlscan.TextArgs(texts)}
-	return engine.Collect[T](func(sink engine.Sink) error { return c.run(sql, statement, sink) })
+	return engine.Collect[T](func(sink engine.Sink) error { return c.run(sql, statement, sink, recoder{}) })
 }
 
 // fetch is query for a call that needs no other statement.

@@ -2,13 +2,16 @@
 package sqlite
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
+	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/engine/worker"
+	"readgate/internal/outline"
 	"readgate/internal/sqlscan"
 )
 
@@ -17,11 +20,35 @@ var Driver = engine.Driver{
 	Name:       "sqlite",
 	Schemes:    []string{"sqlite", "sqlite3"},
 	Extensions: []string{".db", ".sqlite", ".sqlite3"},
-	Language: engine.SQL{
-		Dialect: syntax, Display: standard,
-		Chance: func(share float64) string { return fmt.Sprintf("(random() & 1073741823) < %.0f", share*(1<<30)) },
-	},
-	Open: open,
+	Signature:  engine.Signature{Text: "SQLite format 3\x00"},
+	Language:   engine.SQL{Dialect: syntax, Display: standard, Idioms: idioms, Chance: chance, Unequal: mismatch},
+	Ignored:    ignored,
+	Open:       open,
+}
+
+func chance(share float64) string {
+	return fmt.Sprintf("abs(random() %% 1000000000) < %.0f", share*1e9)
+}
+
+// mismatch tells that a JSON string is stored with its quotes, but printed without.
+func mismatch(column catalog.Column, operand outline.Operand) string {
+	bare := operand.Kind == sqlscan.StringArg && !json.Valid([]byte(operand.Text))
+	return engine.When(strings.EqualFold(column.Type, "json") && bare,
+		"holds JSON, in which a string has quotes. Compare column ->> '$' with the text.")
+}
+
+// ignored takes mode=ro and uri=true as honoured, since every file is opened so.
+func ignored(settings engine.Settings) []string {
+	names := engine.OptionsBut(
+		settings.URL,
+		"immutable",
+		"uri",
+		engine.When(settings.URL.Option("mode") == "ro", "mode"),
+	)
+	if settings.TimeZone != "" {
+		names = append(names, "time_zone")
+	}
+	return names
 }
 
 func init() {
@@ -30,7 +57,7 @@ func init() {
 
 var (
 	syntax = &sqlscan.Dialect{
-		Backticks: true, Brackets: true, LooseQuotes: true, WordPart: "$",
+		Backticks: true, Brackets: true, LooseQuotes: true, OpenComments: true, WordPart: "$",
 		Special:     special,
 		Placeholder: func(int, sqlscan.Arg) string { return "?" },
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"readgate/internal/fault"
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
 )
@@ -48,7 +49,7 @@ func (db *database) Judge(_ context.Context, statement guard.Statement) error {
 	return db.use(func(c *connection) error {
 		compiled, tail, err := c.Prepare(statement.Text)
 		if err != nil {
-			return err
+			return c.namingContent(err, tokens)
 		}
 		defer compiled.Close()
 		// SQLite counts PRAGMA journal_mode as a write even when it only reports.
@@ -93,3 +94,21 @@ func (c *connection) authorize(action sqlite3.AuthorizerActionCode, name, argume
 	}
 	return sqlite3.AUTH_DENY
 }
+
+// namingContent gives the error for a missing module the name of the table to read
+// instead. It goes by the statement's own words, so it tells of no other table.
+func (c *connection) namingContent(err error, tokens sqlscan.Tokens) error {
+	if !strings.Contains(err.Error(), "no such module") {
+		return err
+	}
+	entries, _ := query[entry](c, entriesSQL) // only the name is lost
+	for _, e := range entries {
+		named := func(t sqlscan.Token) bool { return strings.EqualFold(t.Name(), e.Name) }
+		if module, _ := virtualSource(e.SQL); e.Virtual && isOldFullText(module) && slices.ContainsFunc(tokens, named) {
+			return fault.From(translate(err)).WithHint("%s", moduleHint(e.Name))
+		}
+	}
+	return err
+}
+
+func isOldFullText(module string) bool { return module == "fts3" || module == "fts4" }

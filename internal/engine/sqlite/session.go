@@ -19,8 +19,11 @@ import (
 )
 
 func (db *database) Run(_ context.Context, read guard.Read, sink engine.Sink) error {
-	text, _ := read.WithLimit()
-	return db.use(func(c *connection) error { return c.run(text, read.Statement(), sink) })
+	return db.use(func(c *connection) error {
+		c.noteWordsTakenAsText(read.Statement(), sink)
+		text, _ := read.WithLimit()
+		return c.run(text, read.Statement(), sink, recoderFor(db.config.Encoding))
+	})
 }
 
 func (db *database) Explain(_ context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
@@ -29,14 +32,20 @@ func (db *database) Explain(_ context.Context, read guard.Read, analyze bool, si
 			WithHint("Leave analyze out; query reports the time that a read takes.")
 	}
 	statement := read.Statement()
-	return db.use(func(c *connection) error { return c.run("EXPLAIN QUERY PLAN "+statement.Text, statement, sink) })
+	return db.use(func(c *connection) error {
+		return c.run("EXPLAIN QUERY PLAN "+statement.Text, statement, sink, recoder{})
+	})
 }
 
 func (*database) Estimate(context.Context, guard.Read) (int64, error) {
 	return 0, fault.New(fault.DB, "SQLite's plans give no row counts")
 }
 
-func (c *connection) run(text string, statement guard.Statement, sink engine.Sink) error {
+func (c *connection) run(text string, statement guard.Statement, sink engine.Sink, r recoder) error {
+	text, statement, err := r.encode(text, statement)
+	if err != nil {
+		return err
+	}
 	compiled, _, err := c.Prepare(text)
 	if err != nil || compiled == nil {
 		return err
@@ -57,7 +66,7 @@ func (c *connection) run(text string, statement guard.Statement, sink engine.Sin
 	sink.Columns(columns)
 	for row := make([]value.Value, len(columns)); more; more = compiled.Step() {
 		for i := range row {
-			row[i] = cell(compiled, i, columns[i].Type)
+			row[i] = cell(compiled, i, columns[i].Type, r)
 		}
 		if err := sink.Row(row); err != nil {
 			return err
@@ -67,7 +76,7 @@ func (c *connection) run(text string, statement guard.Statement, sink engine.Sin
 }
 
 // cell goes by what is stored, since a declared type binds nothing in SQLite.
-func cell(row *sqlite3.Stmt, i int, declared string) value.Value {
+func cell(row *sqlite3.Stmt, i int, declared string, r recoder) value.Value {
 	switch row.ColumnType(i) {
 	case sqlite3.INTEGER:
 		return value.Int(row.ColumnInt64(i))
@@ -77,9 +86,9 @@ func cell(row *sqlite3.Stmt, i int, declared string) value.Value {
 		return value.Binary(row.ColumnRawBlob(i))
 	case sqlite3.TEXT:
 		if strings.EqualFold(declared, "json") {
-			return value.JSON(row.ColumnRawText(i))
+			return value.JSON(r.decode(row.ColumnRawText(i)))
 		}
-		return value.Text(row.ColumnText(i))
+		return value.Text(string(r.decode(row.ColumnRawText(i))))
 	default:
 		return value.Null
 	}
@@ -116,6 +125,8 @@ func bindOne(compiled *sqlite3.Stmt, i int, arg sqlscan.Arg) error {
 		return compiled.BindBool(i, v)
 	case int64:
 		return compiled.BindInt64(i, v)
+	case []byte:
+		return compiled.BindBlob(i, v)
 	}
 	// SQLite itself reads a literal with a point as a float. An integer past 64
 	// bits stays text, which keeps its digits.
@@ -126,7 +137,7 @@ func bindOne(compiled *sqlite3.Stmt, i int, arg sqlscan.Arg) error {
 }
 
 var (
-	missing     = regexp.MustCompile(`^no such (table|column|function): (.+)`)
+	missing     = regexp.MustCompile(`(?s)^no such (table|column|function): (.*)`)
 	missingKind = map[string]fault.Cause{
 		"table": fault.MissingTable, "column": fault.MissingColumn, "function": fault.MissingFunction,
 	}
@@ -140,19 +151,38 @@ func translate(err error) error {
 	failure := fault.New(fault.DB, "%s", reason)
 	switch match := missing.FindStringSubmatch(reason); {
 	case errors.Is(err, sqlite3.NOTADB):
-		return fault.NoConnection("the file is not a SQLite database, or it is encrypted", "Check the path, and the dialect of this connection.")
+		return fault.NoConnection("the file is not a SQLite database, or it is encrypted",
+			"Check the path. For a DuckDB file, set dialect: duckdb, and write no sqlite:// before the path.")
 	case errors.Is(err, sqlite3.CANTOPEN), errors.Is(err, sqlite3.READONLY_DIRECTORY), errors.Is(err, sqlite3.READONLY_CANTINIT):
 		return fault.NoConnection("the database file cannot be opened",
 			"Check its permissions. A file in WAL mode needs a writable folder, or ?immutable=1 in the URL if nothing writes to it.")
 	case errors.Is(err, sqlite3.BUSY):
-		return failure.WithHint("Another process is writing; try again. In WAL mode reads never wait.")
+		return failure.WithHint(
+			"Another program has locked the file. If it is only writing, try again. Some, such as " +
+				"browsers, keep the lock while they run: the user must close it, or point the connection at a copy.",
+		)
+	case strings.HasPrefix(reason, "no such module"):
+		return failure.WithHint("%s", moduleHint("NAME"))
+	case strings.Contains(reason, "no such collation"):
+		return failure.WithHint("Only the file's own application has that collation. " +
+			"Write COLLATE BINARY or COLLATE NOCASE after the column where it is compared or sorted.")
+	case errors.Is(err, sqlite3.CORRUPT):
+		return failure.WithHint("The file is damaged, or was copied during a write. Tell the user.")
 	case errors.Is(err, sqlite3.TOOBIG):
 		return failure.WithHint("A value may have %d MiB. Select a substring, or fewer rows.", maxValueBytes>>20)
 	case strings.Contains(reason, "too many terms in compound"):
 		return failure.WithHint("Put groups of at most 500 into subqueries, or use VALUES.")
+	case match == nil && (errors.Is(err, sqlite3.ERROR) || errors.Is(err, sqlite3.MISMATCH)):
+		return failure.Because(fault.WrongQuery, "")
 	case match == nil:
 		return failure
 	default:
 		return failure.Because(missingKind[match[1]], match[2])
 	}
+}
+
+// moduleHint says where the rows of a virtual table are, if SQLite lacks its module.
+func moduleHint(table string) string {
+	return "readgate lacks the module of this virtual table. The text of an FTS3 or FTS4 table is in " + table +
+		"_content, or in the table that its content= names; search that with LIKE."
 }

@@ -44,6 +44,12 @@ func (o *outbox) Row(row []value.Value) error {
 	return nil
 }
 
+func (o *outbox) Notice(notice engine.Notice) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.batch.Notices = append(o.batch.Notices, notice)
+}
+
 func (o *outbox) flush() {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -78,6 +78,9 @@ func (p *process) call(ctx context.Context, r request, answer any) (reusable boo
 		if p.replies.Decode(&batch) != nil {
 			return false, cmp.Or(sinkErr, ctx.Err(), p.whyEnded())
 		}
+		for _, notice := range batch.Notices {
+			engine.Notify(r.sink, notice)
+		}
 		if batch.HasColumns && sinkErr == nil {
 			r.sink.Columns(batch.Columns)
 			row = make([]value.Value, len(batch.Columns))

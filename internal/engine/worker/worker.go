@@ -39,6 +39,8 @@ type Config struct {
 	AllowFunctions []string
 	AllowPaths     []string
 	MaxMemoryMB    int
+	TimeZone       string
+	Encoding       string
 	// File, if set, is the database's file. It is closed when it has been idle
 	// or has been replaced.
 	File string
@@ -50,6 +52,7 @@ func ConfigOf(settings engine.Settings) Config {
 		URL: settings.URL, DefaultSchema: settings.DefaultSchema,
 		AllowFunctions: settings.AllowFunctions, AllowPaths: settings.AllowPaths,
 		MaxMemoryMB: cmp.Or(settings.MaxMemoryMB, DefaultMemoryMB),
+		TimeZone:    settings.TimeZone, Encoding: settings.Encoding,
 	}
 	if settings.URL.Path != InMemory {
 		config.File = settings.URL.Path
@@ -114,6 +117,7 @@ type reply struct {
 	Columns    []engine.Column
 	Kinds      []value.Kind // of Cells
 	Cells      []string     // whole rows, one after another
+	Notices    []engine.Notice
 
 	Done bool
 	// Result is what the method returns. It is JSON, because gob would turn a

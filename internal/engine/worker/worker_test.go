@@ -58,6 +58,8 @@ func (f *fake) Run(_ context.Context, read guard.Read, sink engine.Sink) error {
 		row[0] = value.Int(int64(f.judged))
 	case "environment":
 		row[0] = value.Text(strings.Join(os.Environ(), " "))
+	case "notice":
+		engine.Notify(sink, engine.Notice{Message: "heed"})
 	case "awkward":
 		sink.Columns(make([]engine.Column, len(awkward)))
 		for range 5000 { // several batches
@@ -207,4 +209,19 @@ func TestCloseEndsTheChildren(t *testing.T) {
 	pid := answer(t, db, "pid")
 	_ = db.Close()
 	waitUntilGone(t, pid)
+}
+
+type listener struct {
+	rowFunc
+	heard []engine.Notice
+}
+
+func (l *listener) Notice(notice engine.Notice) { l.heard = append(l.heard, notice) }
+
+func TestNoticesCross(t *testing.T) {
+	db, sink := openFake(t), &listener{rowFunc: func([]value.Value) error { return nil }}
+	err := errors.Join(runText(t.Context(), db, "notice", sink), runText(t.Context(), db, "pid", sink))
+	if err != nil || !slices.Equal(sink.heard, []engine.Notice{{Message: "heed"}}) {
+		t.Errorf("got %v, %v", sink.heard, err)
+	}
 }

@@ -1,6 +1,8 @@
 -- Every table and view in full. An index has its definition in the place of its columns.
 -- DuckDB allows no foreign key across schemas, and keeps the name of the target as it was typed.
 FROM summaries LEFT JOIN (
+    SELECT view_oid AS table_oid, sql AS definition FROM duckdb_views() WHERE NOT internal
+) USING (table_oid) LEFT JOIN (
     SELECT table_oid, list({name: column_name, type: data_type, nullable: is_nullable, comment: comment,
         "default": CASE WHEN NOT is_generated THEN column_default END, generated: generation_expression
     } ORDER BY column_index) AS columns

@@ -10,6 +10,10 @@ WITH own_schemas AS (
     UNION ALL
     SELECT schema_oid, schema_name, view_oid, view_name, 'view', NULL, comment, internal, sql FROM duckdb_views()
 ), summaries AS (
-    SELECT table_oid, schema_name AS schema, table_name AS name, kind AS type, estimated_size AS row_estimate, comment
+    SELECT table_oid, schema_name AS schema, table_name AS name, kind AS type, comment,
+        estimated_size AS row_estimate,
+        -- DuckDB finds schema.table ambiguous if a database has the schema's name.
+        CASE WHEN lower(schema_name) IN (SELECT lower(database_name) FROM duckdb_databases())
+            THEN current_database() END AS database
     FROM relations SEMI JOIN own_schemas USING (schema_oid) WHERE NOT internal
 )

@@ -2,6 +2,8 @@
 WITH roles AS (SELECT * FROM pg_catalog.pg_roles WHERE pg_catalog.pg_has_role(oid, 'MEMBER')),
 	schemas AS (SELECT n.oid FROM pg_catalog.pg_namespace n WHERE {usable_schema})
 SELECT 'PostgreSQL ' || pg_catalog.current_setting('server_version') AS version, current_user AS "user",
+	pg_catalog.current_setting('TimeZone') AS time_zone,
+	pg_catalog.date_part('timezone', pg_catalog.now()) AS utc_offset,
 	EXISTS (SELECT FROM roles WHERE rolsuper) AS superuser,
 	EXISTS (SELECT FROM roles
 		WHERE rolname IN ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program'))

@@ -15,7 +15,8 @@ WITH c AS (
 	WHERE a.attnum > 0 AND NOT a.attisdropped
 ), k AS ( -- its constraints
 	SELECT k.* FROM c JOIN pg_catalog.pg_constraint k ON k.conrelid = c.oid
-	WHERE k.contype IN ('p', 'u', 'c', 'f', 'x') AND k.conparentid = 0::oid
+	WHERE k.contype IN ('p', 'u', 'c', 'f', 'x')
+		AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = c.oid)
 ), types AS ( -- those of its columns' types that users made
 	SELECT t.* FROM pg_catalog.pg_type t, c WHERE c.relkind NOT IN ('v', 'm') AND t.oid >= 16384::oid
 		AND t.oid IN (SELECT atttypid FROM a UNION SELECT typelem FROM a)
