@@ -283,3 +283,32 @@ func TestDoubleQuotedNames(t *testing.T) {
 		server.WantQuiet(sql)
 	}
 }
+
+func TestLockIsNamed(t *testing.T) {
+	onEachServer(t, smallFixture, func(t *testing.T, s site) {
+		holder, err := direct(s.url)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer holder.Close()
+		if _, err := holder.Exec("LOCK TABLES orders WRITE"); err != nil {
+			t.Fatal(err)
+		}
+		brief := func(_ *config.Config, c *config.Connection) { c.StatementTimeoutS = 1.95 }
+		reply := enginetest.Start(t, Driver, s.url, brief).WantError("SELECT * FROM orders", "db_error: timeout")
+		if reply.Hint != afterLock {
+			t.Error(reply.Text)
+		}
+	})
+}
+
+func TestMaskedProfileIsSpread(t *testing.T) {
+	onEachServer(t, smallFixture+bigFixture, func(t *testing.T, s site) {
+		var profile struct{ Fields []struct{ Min, Max int } }
+		enginetest.Start(t, Driver, s.url, enginetest.WithPolicy([]string{"big.pad"}, nil)).Decode("profile_table",
+			enginetest.Args{"table": "big", "columns": []string{"id"}, "sample_size": 1000}, &profile)
+		if id := profile.Fields[0]; id.Min > enginetest.BigRows/10 || id.Max < enginetest.BigRows*9/10 {
+			t.Errorf("got %+v", id)
+		}
+	})
+}

@@ -26,7 +26,8 @@ func (db *database) Functions(ctx context.Context) ([]string, error) {
 	return append(names, slices.Sorted(maps.Keys(everyday))...), err
 }
 
-// CatalogVersion has none to give: neither server numbers its changes of structure.
+// CatalogVersion has none to give: neither server numbers its changes of structure,
+// and a hash of the columns alone costs a good part of a load.
 func (*database) CatalogVersion(context.Context) (string, error) { return "", nil }
 
 // loader reads one snapshot. Each step is one query, or two where it says so.

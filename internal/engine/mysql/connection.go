@@ -113,7 +113,7 @@ func (db *database) dial(ctx context.Context) (*connection, error) {
 	defer context.AfterFunc(ctx, c.socket.HangUp)()
 	err = c.send(statement{sql: `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode',
 		'collation_database', 'transaction_read_only', 'max_execution_time', 'max_statement_time',
-		'hostname', 'port', 'server_id', 'server_uuid')`}, engine.SinkFuncs{OnRow: func(row []value.Value) error {
+		'lock_wait_timeout', 'hostname', 'port', 'server_id', 'server_uuid')`}, engine.SinkFuncs{OnRow: func(row []value.Value) error {
 		c.variables[row[0].Raw()] = row[1].Raw()
 		return nil
 	}})
@@ -256,6 +256,10 @@ func (c *connection) pin(p pins) error {
 		c.fixed, readOnly, p.sqlMode, maxRows)
 	if name, unit := c.timer(); name != "" {
 		sql += fmt.Sprintf(", %s = %s", name, strconv.FormatFloat(float64(p.timeout)/float64(unit), 'f', -1, 64))
+	}
+	// A wait for a lock ends just before the call does, so that its error tells the cause.
+	if own, _ := strconv.Atoi(c.variables["lock_wait_timeout"]); own > 0 {
+		sql += fmt.Sprintf(", lock_wait_timeout = %d", min(own, max(1, int(p.timeout.Seconds())-1)))
 	}
 	if c.unlocks {
 		sql += ", @readgate = RELEASE_ALL_LOCKS()"

@@ -28,6 +28,7 @@ const (
 	unknownSystemTable = 1109
 	hostDenied         = 1130
 	unknownTable       = 1146
+	lockTimeout        = 1205
 	badVariableValue   = 1231
 	notSupported       = 1235
 	unknownZone        = 1298
@@ -92,6 +93,9 @@ func translate(err error) error {
 	if complaint.Number == mySQLTimeout || complaint.Number == mariaDBTimeout {
 		return failure.Because(fault.TimedOut, "")
 	}
+	if complaint.Number == lockTimeout {
+		return failure.Because(fault.TimedOut, "").WithHint(afterLock)
+	}
 	if name := missingName.FindStringSubmatch(complaint.Message); name != nil && missingKind[complaint.Number] != 0 {
 		return failure.Because(missingKind[complaint.Number], name[1]+name[2])
 	}
@@ -142,6 +146,8 @@ var (
 	}
 )
 
+const afterLock = "Another session holds a lock. Try again shortly, or tell the user."
+
 // hints has the next step for failures that rewording the query does not mend.
 var hints = []struct {
 	numbers []uint16
@@ -149,7 +155,7 @@ var hints = []struct {
 }{
 	{[]uint16{databaseDenied, 1142, 1143, 1227, 1345}, "This account lacks a privilege. Name only the tables and " +
 		"columns that describe_table shows, in place of *, or tell the user."},
-	{[]uint16{1205, 1213, 3572}, "Another session holds a lock. Try again shortly, or tell the user."},
+	{[]uint16{1213, 3572}, afterLock},
 	{
 		[]uint16{1267, 1270, 1271},
 		"Add COLLATE to one side. If the text is a view's, the operator can add collation= to the URL.",
