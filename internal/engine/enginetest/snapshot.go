@@ -50,7 +50,7 @@ func testCatalogScopes(t *testing.T, h Harness) {
 			t.Fatalf("a load of %s has %d tables", name, len(one.Tables))
 		}
 		got := one.Tables[0]
-		got.RowEstimate = want.RowEstimate // statistics may be gathered at any time
+		got.RowEstimate, got.SizeBytes = want.RowEstimate, want.SizeBytes // statistics may be gathered at any time
 		if !want.Partial && !bytes.Equal(result.Marshal(got), result.Marshal(want)) {
 			t.Errorf("alone, %s is %s\namong all, %s", name, result.Marshal(got), result.Marshal(want))
 		}

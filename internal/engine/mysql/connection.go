@@ -111,9 +111,10 @@ func (db *database) dial(ctx context.Context) (*connection, error) {
 	}
 	c.tap = tapInto(c.Conn)
 	defer context.AfterFunc(ctx, c.socket.HangUp)()
-	err = c.send(statement{sql: `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode',
+	const show = `SHOW SESSION VARIABLES WHERE Variable_name IN ('version', 'sql_mode',
 		'collation_database', 'transaction_read_only', 'max_execution_time', 'max_statement_time',
-		'lock_wait_timeout', 'hostname', 'port', 'server_id', 'server_uuid')`}, engine.SinkFuncs{OnRow: func(row []value.Value) error {
+		'lock_wait_timeout', 'hostname', 'port', 'server_id', 'server_uuid')`
+	err = c.send(statement{sql: show}, engine.SinkFuncs{OnRow: func(row []value.Value) error {
 		c.variables[row[0].Raw()] = row[1].Raw()
 		return nil
 	}})
