@@ -5,7 +5,7 @@ import "readgate/internal/engine"
 var idioms = engine.EachWord(map[string]string{
 	"limit":                        "Write SELECT TOP (n) …, or ORDER BY … OFFSET m ROWS FETCH NEXT n ROWS ONLY.",
 	"rownum":                       "Write SELECT TOP (n) …, or ROW_NUMBER() OVER (ORDER BY …).",
-	"ilike":                        "Write LIKE, which ignores letter case in most collations, or LOWER(x) LIKE LOWER(y).",
+	"ilike":                        "Write LIKE, which ignores letter case in most collations.",
 	"interval":                     "Write DATEADD(day, 1, x).",
 	"using":                        "Write JOIN … ON a.id = b.id.",
 	"qualify":                      "Put the window function in a subquery, and filter on it with WHERE.",
