@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"strings"
 
 	"readgate/internal/sqlscan"
@@ -8,8 +9,8 @@ import (
 
 // Idiom implements [Language].
 func (l SQL) Idiom(text, name string) string {
-	if advice := l.Idioms[strings.ToLower(name)]; advice != "" || name != "" {
-		return advice
+	if name = strings.ToLower(name); name != "" {
+		return cmp.Or(l.Idioms[name], l.Idioms[name+"("])
 	}
 	tokens, _ := l.Dialect.Scan(text) // those before an error will do
 	for i, token := range tokens {
@@ -18,6 +19,8 @@ func (l SQL) Idiom(text, name string) string {
 			key = "::"
 		} else if token.Kind != sqlscan.Word || tokens.At(i-1).Is(".", "AS") {
 			continue
+		} else if tokens.At(i+1).Is("(") && l.Idioms[key] == "" {
+			key += "("
 		}
 		if advice := l.Idioms[key]; advice != "" {
 			return advice

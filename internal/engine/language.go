@@ -92,7 +92,8 @@ type SQL struct {
 	// is nil, LIMIT does.
 	First func(list, rest string, n int) string
 	// Idioms maps other dialects' functions and keywords, in lower case, and "::",
-	// to advice. It holds no word that this dialect has too.
+	// to advice. It holds no word that this dialect has too. A word that may as well
+	// be a column's name ends in "(", and then fits only a call.
 	Idioms map[string]string
 	// Unequal, if set, gives the engine's own advice, as Mismatch does, for an operand
 	// that looks like a value of the column but cannot equal one.

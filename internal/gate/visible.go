@@ -33,6 +33,9 @@ func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.S
 		if s.sampleIsWithheld(ctx, table) {
 			table.Columns = nil
 		}
+		if table.Bounds != "" && maskedColumns(rules, table) != nil { // they may be a masked column's values
+			table.Bounds = policy.Mask
+		}
 		table.SharesRowsWith = slices.DeleteFunc(slices.Clone(table.SharesRowsWith), hides)
 		table.Parents = slices.DeleteFunc(slices.Clone(table.Parents), hides)
 		seen.Tables = append(seen.Tables, table)

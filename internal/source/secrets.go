@@ -30,6 +30,9 @@ func (s *Source) readURL() (connstr.URL, error) {
 	if err != nil {
 		return u, engine.BadURL(err.Error())
 	}
+	if u.Scheme == "" { // a file, whose first bytes will tell its engine
+		u.Path = config.DatabasePath(s.spec.folder, u.Path)
+	}
 	return u, nil
 }
 

@@ -12,7 +12,7 @@ var idioms = engine.EachWord(map[string]string{
 	"top rownum":                         "Put LIMIT n at the end.",
 	"nvl":                                "Use coalesce(a, b).",
 	"iif":                                "Use if(condition, a, b).",
-	"charindex locate":                   "Use strpos(text, part).",
+	"charindex locate(":                  "Use strpos(text, part).",
 	"regexp rlike":                       "Use regexp_matches(text, 'pattern').",
-	"rand":                               "Use random().",
+	"rand(":                              "Use random().",
 })

@@ -2,11 +2,14 @@ package postgres
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"readgate/internal/config"
 	"readgate/internal/connstr"
@@ -164,6 +167,7 @@ func TestHintsFitTheirCause(t *testing.T) {
 	s := enginetest.Start(t, Driver, url, func(_ *config.Config, c *config.Connection) { c.StatementTimeoutS = 2 })
 	for sql, hint := range map[string]string{
 		"SELECT year(created_at) FROM orders": "EXTRACT", "SELECT TOP 1 id FROM orders": "LIMIT",
+		"SELECT 1 / (month - 1) FROM (SELECT 1) t(month)": "Correct the query",
 		"SELECT 'x'::int": "Correct the query", `SELECT 'a' COLLATE "C" < 'b' COLLATE "POSIX"`: "collations conflict",
 	} {
 		wantParts(t, s.Query(sql).Hint, hint)
@@ -196,4 +200,43 @@ func BenchmarkSmallQuery(b *testing.B) {
 			}
 		})
 	}
+}
+
+// muteServer accepts any login as a server of that version, and then answers nothing.
+func muteServer(t *testing.T, version string) (url string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	serve := func(conn net.Conn) {
+		defer conn.Close()
+		backend := pgproto3.NewBackend(conn, conn)
+		_, _ = backend.ReceiveStartupMessage()
+		backend.Send(&pgproto3.AuthenticationOk{})
+		backend.Send(&pgproto3.ParameterStatus{Name: "server_version", Value: version})
+		backend.Send(&pgproto3.ReadyForQuery{TxStatus: 'I'})
+		_ = backend.Flush()
+		_, _ = io.Copy(io.Discard, conn)
+	}
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go serve(conn)
+		}
+	}()
+	return "postgres://user@" + listener.Addr().String() + "/db?sslmode=disable"
+}
+
+func TestServersThatCannotServe(t *testing.T) {
+	enginetest.Start(
+		t,
+		Driver,
+		muteServer(t, "8.0.2"),
+	).WantError(
+		"SELECT 1",
+		"db_error: no connection: the server is Amazon",
+	)
+	brief := func(_ *config.Config, c *config.Connection) { c.StatementTimeoutS = 1 }
+	frozen := enginetest.Start(t, Driver, muteServer(t, "18.0"), brief)
+	wantParts(t, frozen.WantError("SELECT 1", "db_error: timeout").Hint, "frozen")
 }

@@ -70,6 +70,8 @@ func TestLivedIn(t *testing.T) {
 				enginetest.WithPolicy([]string{"staff.salary"}, []string{"auth.*"}),
 			)
 			masking.WantRows("SELECT lower(name), salary FROM staff WHERE id = 1", `[["ada",null]]`)
+			masking = enginetest.Start(t, Driver, url, enginetest.WithPolicy([]string{"payments.at"}, nil))
+			wantParts(t, masking.Call("describe_table", args{"table": "payments_24"}).Text, `"partition_bounds":"***"`)
 
 			mustExecute(
 				t,

@@ -68,7 +68,8 @@ PRAGMA writable_schema = on;
 INSERT INTO sqlite_schema VALUES ('table', 'notes', 'notes', 0, 'CREATE VIRTUAL TABLE notes USING fts4(body)')`
 
 func TestLivedIn(t *testing.T) {
-	s := enginetest.Start(t, Driver, newFile(t, livedIn))
+	path := newFile(t, livedIn)
+	s := enginetest.Start(t, Driver, path)
 	described := enginetest.EveryToolAnswers(t, s, nil, []string{"broken", "notes"})
 	if !strings.Contains(described["main.broken"].Note, "not there") ||
 		!strings.Contains(described["main.notes"].Note, "notes_content") {
@@ -76,6 +77,12 @@ func TestLivedIn(t *testing.T) {
 	}
 	if reply := s.Call("get_relationships", enginetest.Args{"table": "broken"}); reply.Error != "" {
 		t.Errorf("got %s", reply.Text)
+	}
+	hiding := enginetest.Start(t, Driver, path, enginetest.WithPolicy(nil, []string{"gone", "notes*"}))
+	for _, table := range []string{"broken", "notes"} {
+		if reply := hiding.WantError("SELECT * FROM "+table, "policy"); strings.Contains(reply.Text, "gone") {
+			t.Errorf("got %s", reply.Text)
+		}
 	}
 	s.WantRows("SELECT 1 /* ; left open", "[[1]]")
 	for sql, hint := range map[string]string{

@@ -2,8 +2,11 @@ package sqlite
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"readgate/internal/guard"
 	"readgate/internal/policy"
@@ -102,6 +105,10 @@ var shadowEndings = strings.Fields("content data idx docsize config segments seg
 func (c *connection) relation(name, sql string) (policy.Relation, error) {
 	relation := policy.Relation{Schema: mainSchema, Name: name, Default: true, Class: policy.Ordinary}
 	columns, key, err := c.columns(name)
+	if errors.Is(err, sqlite3.ERROR) { // a broken view or a missing module, whose error may name a hidden table
+		relation.Class = policy.Opaque
+		return relation, nil
+	}
 	if err != nil {
 		return relation, err
 	}
