@@ -3,6 +3,7 @@ connections:
   shop:                            # the limits here are the defaults
     url_env: SHOP_URL              # set in .env, beside this file; or url, or url_file
     dialect: postgres              # optional where the URL tells
+    # notes: shop.notes.yaml        # `readgate notes init` writes one
     description: Orders and customers
     rate_limit_per_min: 60
     statement_timeout_s: 30

@@ -15,17 +15,14 @@ import (
 // layers orders the packages. One may import only those on earlier lines.
 var layers = [][]string{
 	{"fault", "sqlscan", "value", "catalog", "connstr", "audit", "limit", "demo"},
-	{"guard", "outline"},
+	{"guard", "outline", "lexicon"},
 	{"policy"},
 	{"engine", "config"},
-	{"engine/worker"},
-	{"engine/*", "result", "tunnel", "setup"},
-	{
-		"source",
-		"access",
-	},
+	{"engine/worker", "result", "notes"},
+	{"engine/*", "tunnel", "setup", "search"},
+	{"source", "access"},
 	{"gate"},
-	{"warn"},
+	{"warn", "joins"},
 	{"explore", "diagnose", "export"},
 	{"tools"},
 	{"gateway"},

@@ -11,6 +11,7 @@ import (
 	"readgate/internal/connstr"
 	"readgate/internal/fault"
 	"readgate/internal/limit"
+	"readgate/internal/notes"
 	"readgate/internal/policy"
 )
 
@@ -29,6 +30,7 @@ type Grant struct {
 	Description string
 	Limits      Limits
 	Rules       *policy.Rules
+	Notes       *notes.Notes // nil if there are none
 	// Buckets each lose a token for every read of rows.
 	Buckets []limit.Bucket
 	// Redact keeps literals out of the audit log. A mask forces it, since a
@@ -57,7 +59,7 @@ type List struct {
 	RedactUnknown bool
 }
 
-// New checks the policies, and returns the list.
+// New checks the policies, reads the notes, and returns the list.
 func New(cfg *config.Config) (*List, error) {
 	list := &List{RedactUnknown: cfg.Audit.RedactLiterals}
 	if cfg.GlobalRateLimitPerMin > 0 {
@@ -75,6 +77,11 @@ func New(cfg *config.Config) (*List, error) {
 				Timeout: c.Timeout(), Rows: c.MaxRows, SampleRows: c.MaxSampleRows, InferenceRows: c.Mongo.SampleSize,
 				ResultBytes: c.MaxResultBytes, QueryLength: c.MaxQueryLength, RowsEstimate: c.MaxRowsEstimate,
 			},
+		}
+		if c.Notes != "" {
+			if grant.Notes, err = notes.Load(c.Notes); err != nil {
+				return nil, err
+			}
 		}
 		if c.RateLimitPerMin != config.Unlimited {
 			grant.Buckets = []limit.Bucket{{Key: "connection:" + c.Name, PerMinute: c.RateLimitPerMin}}

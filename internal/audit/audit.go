@@ -45,7 +45,8 @@ type Record struct {
 	Error       string   `json:"error,omitempty"`    // the error's code
 	Warnings    []string `json:"warnings,omitempty"` // their codes
 	// Statements are those that readgate wrote and ran for the call, besides SQL.
-	Statements []string `json:"statements,omitempty"`
+	Statements     []string `json:"statements,omitempty"`
+	MoreStatements int      `json:"more_statements,omitempty"` // that the list has no room for
 }
 
 const timeLayout = "2006-01-02T15:04:05-07:00"

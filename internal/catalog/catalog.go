@@ -5,6 +5,7 @@ package catalog
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 )
 
 // ID identifies a table, spelt as the database's catalog does.
@@ -31,6 +32,28 @@ type Snapshot struct {
 	Tables      []Table
 	ForeignKeys []ForeignKey
 	Routines    []Routine // only in a snapshot of everything
+
+	// From the owner's notes, which the gate adds.
+	About     string
+	Terms     map[string]string
+	NotedKeys []ForeignKey
+}
+
+// ShortName qualifies a table's name only outside the default schema.
+func (s *Snapshot) ShortName(id ID) string {
+	if id.Schema == s.DefaultSchema {
+		return id.Name
+	}
+	return id.String()
+}
+
+// AllNames yields the name of each table and column.
+func (s *Snapshot) AllNames(yield func(string) bool) {
+	for _, table := range s.Tables {
+		if !yield(table.Name) || slices.ContainsFunc(table.Columns, func(c Column) bool { return !yield(c.Name) }) {
+			return
+		}
+	}
 }
 
 // Routine is a function or a procedure that the database's users wrote.
@@ -88,6 +111,10 @@ type Table struct {
 	// for it too.
 	SharesRowsWith []ID
 
+	// From the owner's notes.
+	Note     string
+	Synonyms []string
+
 	// Inferred says that nothing declares the columns. They are the dotted paths
 	// that were seen in SampleSize rows.
 	Inferred   bool
@@ -95,6 +122,18 @@ type Table struct {
 	// Partial says that a load of all tables left out some of this one, which
 	// would have been slow or has failed. A load of it alone tells the rest.
 	Partial bool
+}
+
+// Column finds a column by its name, or failing that, by its name in any case.
+func (t *Table) Column(name string) *Column {
+	i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+	if i < 0 && !t.Inferred {
+		i = slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	}
+	if i < 0 {
+		return nil
+	}
+	return &t.Columns[i]
 }
 
 // IsIndexed reports whether an index returns all rows in the order of a column.
@@ -113,8 +152,9 @@ type Column struct {
 	Generated string // the expression of a computed column
 	Enum      []string
 	Comment   string
-	Masked    bool // set by the gate
-	Invisible bool // * leaves it out
+	Note      string // the owner's
+	Masked    bool   // set by the gate
+	Invisible bool   // * leaves it out
 	// Unreadable says in a few words why this account cannot select it.
 	Unreadable string
 

@@ -164,11 +164,11 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Set-up:", []*cobra.Command{
 			a.demoCommand(), a.initCommand(), a.addCommand(), a.removeCommand(), a.installCommand(), a.installSkillCommand(),
-			a.doctorCommand(), a.grantsCommand(), a.policyCommand(),
+			a.doctorCommand(), a.grantsCommand(), a.policyCommand(), a.notesCommand(),
 		}},
 		{"Daily use:", []*cobra.Command{
 			a.serveCommand(), a.connectionsCommand(), a.queryCommand(), a.checkCommand(),
-			a.schemaCommand(), a.auditCommand(),
+			a.overviewCommand(), a.searchCommand(), a.findCommand(), a.schemaCommand(), a.auditCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

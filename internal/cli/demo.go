@@ -20,9 +20,15 @@ import (
 
 // demoCalls are the assistant's side of the demo.
 var demoCalls = []struct{ title, tool, arguments string }{
-	{"The assistant searches the schema", "search_schema", `{"pattern":"price"}`},
-	{"It joins three tables", "query", `{"sql":"SELECT c.name, sum(i.quantity * i.unit_price_cents) / 100 AS spent FROM customers c ` +
-		`JOIN orders o ON o.customer_id = c.id JOIN order_items i ON i.order_id = o.id GROUP BY c.id ORDER BY spent DESC LIMIT 3"}`},
+	{`You ask: "What quantity of each product did Harbour Cafe order?" The assistant finds the tables`,
+		"search_schema", `{"pattern":"What quantity of each product did a customer order?"}`},
+	{"It checks how the name is spelt", "find_value", `{"text":"Harbour Cafe"}`},
+	{"It joins four tables", "query", `{"sql":"SELECT p.name, sum(i.quantity) AS n FROM customers c ` +
+		`JOIN orders o ON o.customer_id = c.id JOIN order_items i ON i.order_id = o.id ` +
+		`JOIN products p ON p.id = i.product_id WHERE c.name = :name GROUP BY p.id ORDER BY n DESC",` +
+		`"params":{"name":"Harbour Café"}}`},
+	{"A misspelt value would have given a wrong 0, but not in silence", "query",
+		`{"sql":"SELECT count(*) FROM orders WHERE status = 'Refunded'"}`},
 	{"It tries to write, and is refused", "query", `{"sql":"DELETE FROM orders WHERE status = 'refunded'"}`},
 }
 

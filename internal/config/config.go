@@ -39,6 +39,7 @@ type Connection struct {
 	TimeZone        string   `yaml:"time_zone"`
 	Encoding        string   `yaml:"encoding"`
 	ExplainEmpty    bool     `yaml:"explain_empty"`
+	Notes           string   `yaml:"notes"`
 
 	RateLimitPerMin   int     `yaml:"rate_limit_per_min" min:"0"`
 	StatementTimeoutS float64 `yaml:"statement_timeout_s" min:"0.001" max:"86400"`

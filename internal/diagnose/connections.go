@@ -4,7 +4,6 @@ package diagnose
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/gate"
+	"readgate/internal/result"
 )
 
 // Health is what a probe learnt of one connection.
@@ -25,6 +25,7 @@ type Health struct {
 
 	idlePatterns []string
 	maskedKeys   []string // as table.column
+	idleNotes    []string
 	filtered     []string // tables under row security
 }
 
@@ -84,6 +85,9 @@ func (h *Health) readStructure(ctx context.Context, s *gate.Session) (err error)
 	if h.idlePatterns, err = s.IdlePatterns(ctx); err != nil {
 		return err
 	}
+	if h.idleNotes, err = s.IdleNotes(ctx); err != nil {
+		return err
+	}
 	var snapshot *catalog.Snapshot
 	if s.Masks() {
 		snapshot, err = s.Catalog(ctx, gate.Recent)
@@ -111,15 +115,6 @@ func (h *Health) readStructure(ctx context.Context, s *gate.Session) (err error)
 	return nil
 }
 
-// some lists the first few names.
-func some(names []string) string {
-	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
 func (h Health) findings(status gate.Status, err error) (found []Finding) {
 	add := func(level, problem, fix string) { found = append(found, Finding{level, h.Name, problem, fix}) }
 	if len(status.Ignored) > 0 {
@@ -134,12 +129,18 @@ func (h Health) findings(status gate.Status, err error) (found []Finding) {
 		add(LevelError, "the policy pattern "+pattern+" matches nothing",
 			"Compare it with `readgate schema "+h.Name+"`, or remove it.")
 	}
+	if h.idleNotes != nil {
+		add(LevelWarning, "these notes match nothing: "+result.Some(h.idleNotes), "Correct or remove them.")
+	}
 	if h.maskedKeys != nil {
-		add(LevelWarning, "masked_column: the policy masks keys, so joins on them are wrong: "+some(h.maskedKeys),
-			"Narrow the pattern, so that it spares them.")
+		add(
+			LevelWarning,
+			"masked_column: the policy masks keys, so joins on them are wrong: "+result.Some(h.maskedKeys),
+			"Narrow the pattern, so that it spares them.",
+		)
 	}
 	if h.filtered != nil {
-		add(LevelWarning, "row_security: the account sees only some rows, perhaps none, of "+some(h.filtered),
+		add(LevelWarning, "row_security: the account sees only some rows, perhaps none, of "+result.Some(h.filtered),
 			"If it should see all, give it a row policy that allows that.")
 	}
 	if status.CostGuardIdle {

@@ -31,7 +31,10 @@ type Language interface {
 	// Lookup writes the request for stored values of one column, which is the only
 	// column of its result.
 	Lookup(lookup Lookup) Input
+	// Join writes a request, or its FROM clause, that follows a path from a table.
+	Join(start catalog.Summary, steps []JoinStep) string
 	// Outline tells what an approved request does with its tables and columns.
+	// Without a syntax it reads a view's definition.
 	Outline(syntax *sqlscan.Dialect, input Input) outline.Outline
 	// Mismatch returns advice, worded to follow a column's name, if its type and
 	// its use are sure not to fit. Otherwise it returns "".

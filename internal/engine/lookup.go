@@ -1,13 +1,16 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
 	"readgate/internal/outline"
 	"readgate/internal/sqlscan"
+	"readgate/internal/value"
 )
 
 // Lookup asks for stored values of one column, to explain an empty result.
@@ -41,8 +44,12 @@ func (l SQL) Lookup(lookup Lookup) Input {
 }
 
 // Outline implements [Language].
-func (SQL) Outline(syntax *sqlscan.Dialect, input Input) outline.Outline {
+func (l SQL) Outline(syntax *sqlscan.Dialect, input Input) outline.Outline {
+	syntax = cmp.Or(syntax, l.Dialect)
 	_, tokens, err := syntax.Statement(input.SQL)
+	if tokens.At(0).Is("CREATE") {
+		tokens = tokens[1+slices.IndexFunc(tokens, func(t sqlscan.Token) bool { return t.Is("AS") && t.Depth == 0 }):]
+	}
 	if err != nil {
 		return outline.Outline{}
 	}
@@ -71,4 +78,18 @@ func (l SQL) Mismatch(column catalog.Column, use outline.Use) string {
 		}
 	}
 	return ""
+}
+
+// EachValue is the sink of a [Lookup]. It returns whether more values are wanted.
+type EachValue func(value.Value) bool
+
+// Columns implements [Sink].
+func (EachValue) Columns([]Column) {}
+
+// Row implements [Sink].
+func (visit EachValue) Row(row []value.Value) error {
+	if len(row) > 0 && !visit(row[0]) {
+		return ErrEnough
+	}
+	return nil
 }

@@ -29,6 +29,8 @@ type Sample struct {
 	// Blocks says that the table is too large to scan, so rows may be drawn a
 	// block at a time. An engine that cannot gives the first rows.
 	Blocks bool
+	// First asks for the first rows, where an engine would otherwise draw at random.
+	First bool
 	// Count asks for one number: the table's rows, as far as Rows.
 	Count bool
 }

@@ -3,6 +3,7 @@ package explore
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"readgate/internal/catalog"
 )
@@ -15,6 +16,7 @@ type Summary struct {
 	Name        string `json:"name"`
 	Type        string `json:"type"`
 	RowEstimate *int64 `json:"row_estimate,omitempty"`
+	SizeBytes   *int64 `json:"size_bytes,omitempty"`
 	Partitions  int    `json:"partitions,omitempty"`
 	Comment     string `json:"comment,omitempty"`
 	Extension   string `json:"extension,omitempty"`
@@ -27,6 +29,7 @@ type Description struct {
 	Warnings []string `json:"warnings,omitempty"`
 	Note     string   `json:"note,omitempty"`
 	Summary
+	Synonyms     []string     `json:"synonyms,omitempty"`
 	PartitionKey string       `json:"partition_key,omitempty"`
 	PartitionOf  string       `json:"partition_of,omitempty"`
 	Bounds       string       `json:"partition_bounds,omitempty"`
@@ -56,6 +59,7 @@ type Column struct {
 	Masked     bool     `json:"masked,omitempty"`
 	Invisible  bool     `json:"invisible,omitempty"`
 	Unreadable string   `json:"unreadable,omitempty"`
+	Note       string   `json:"note,omitempty"`
 }
 
 // Field is a dotted path that was seen in a sample.
@@ -66,6 +70,7 @@ type Field struct {
 	TypeDrift bool     `json:"type_drift,omitempty"`
 	PK        bool     `json:"pk"`
 	Masked    bool     `json:"masked,omitempty"`
+	Note      string   `json:"note,omitempty"`
 }
 
 // ForeignKey links Columns of Schema.Table to another table.
@@ -113,7 +118,7 @@ type Index struct {
 
 func summaryOf(table catalog.Summary) Summary {
 	return Summary{
-		table.Schema, table.Name, table.Type, table.RowEstimate, table.Partitions, table.Comment,
+		table.Schema, table.Name, table.Type, table.RowEstimate, table.SizeBytes, table.Partitions, table.Comment,
 		table.Extension, table.RowSecurity,
 	}
 }
@@ -133,7 +138,8 @@ func Describe(table *catalog.Table, keys []catalog.ForeignKey) Description {
 		ForeignKeys: []ForeignKey{},
 		Indexes:     []Index{},
 	}
-	d.Note, d.PartitionKey, d.Bounds = table.Problem, table.PartitionKey, table.Bounds
+	d.Note, d.Synonyms = strings.TrimSpace(table.Problem+" "+table.Note), table.Synonyms
+	d.PartitionKey, d.Bounds = table.PartitionKey, table.Bounds
 	for _, parent := range table.Parents {
 		if table.Bounds != "" {
 			d.PartitionOf = parent.String()
@@ -147,11 +153,11 @@ func Describe(table *catalog.Table, keys []catalog.ForeignKey) Description {
 	for _, c := range table.Columns {
 		inKey := slices.Contains(table.PrimaryKey, c.Name)
 		if table.Inferred {
-			d.Fields = append(d.Fields, Field{c.Name, c.Types, c.Frequency, c.TypeDrift, inKey, c.Masked})
+			d.Fields = append(d.Fields, Field{c.Name, c.Types, c.Frequency, c.TypeDrift, inKey, c.Masked, c.Note})
 		} else {
 			d.Columns = append(d.Columns, Column{
 				c.Name, c.Type, c.Nullable, inKey, c.Default, c.Generated, c.Enum, c.Comment,
-				c.Masked, c.Invisible, c.Unreadable,
+				c.Masked, c.Invisible, c.Unreadable, c.Note,
 			})
 		}
 	}

@@ -61,6 +61,7 @@ type Figures struct {
 	Min       *value.Value `json:"min,omitempty"`
 	Max       *value.Value `json:"max,omitempty"`
 	Commonest []Frequency  `json:"top_values,omitempty"`
+	Issues    []string     `json:"issues,omitempty"`
 }
 
 // Frequency counts one value.
@@ -99,7 +100,7 @@ func ProfileTable(ctx context.Context, s *gate.Session, table *catalog.Table, co
 	for _, column := range chosen {
 		field := FieldProfile{Name: column.Name, Type: column.Type, Masked: column.Masked}
 		if !column.Masked {
-			field.Figures = cmp.Or(p.counts.byName[column.Name], &tally{}).figures(p.counts.rows)
+			field.Figures = cmp.Or(p.counts.byName[column.Name], &tally{}).figures(column.Type, p.counts.rows)
 		}
 		p.Fields = append(p.Fields, field)
 	}

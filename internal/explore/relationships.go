@@ -2,20 +2,24 @@ package explore
 
 import (
 	"context"
-	"fmt"
+	"math"
 	"slices"
-	"strings"
+	"time"
 
 	"readgate/internal/catalog"
 	"readgate/internal/fault"
 	"readgate/internal/gate"
+	"readgate/internal/joins"
 )
 
 // Links is the answer to a question about relationships.
 type Links struct {
-	Note          string         `json:"note,omitempty"`
-	Join          string         `json:"join,omitempty"`
-	Relationships []Relationship `json:"relationships"`
+	Note string `json:"note,omitempty"`
+	Path
+	Alternatives  []Path         `json:"alternatives,omitempty"`
+	Relationships []Relationship `json:"relationships"` // declared
+	Noted         []Link         `json:"noted,omitempty"`
+	Inferred      []Link         `json:"inferred,omitempty"`
 }
 
 // Relationship is a foreign key with its cardinality, seen from its own table.
@@ -24,68 +28,120 @@ type Relationship struct {
 	Cardinality string `json:"cardinality"`
 }
 
-// Relationships returns the join path from table to another, or else the foreign
-// keys of table, or else those of the schema, or else all.
+// Link is a key in short. A table outside the default schema is qualified.
+type Link struct {
+	FromTable   string   `json:"from_table"`
+	FromColumns []string `json:"from_columns"`
+	ToTable     string   `json:"to_table"`
+	ToColumns   []string `json:"to_columns"`
+	Confidence  float64  `json:"confidence,omitempty"`
+	Evidence    string   `json:"evidence,omitempty"`
+}
+
+// confirmTime bounds the reading of rows for one call's inferred keys.
+const confirmTime = 3 * time.Second
+
+// linker answers from one snapshot.
+type linker struct {
+	session  *gate.Session
+	snapshot *catalog.Snapshot
+	tables   map[catalog.ID]*catalog.Table
+	Links
+}
+
+func newLinker(s *gate.Session, snapshot *catalog.Snapshot) *linker {
+	tables, _ := gate.Memo(s, "tables by id", snapshot, func() (map[catalog.ID]*catalog.Table, error) {
+		tables := map[catalog.ID]*catalog.Table{}
+		for i, table := range snapshot.Tables {
+			tables[table.ID] = &snapshot.Tables[i]
+		}
+		return tables, nil
+	})
+	return &linker{s, snapshot, tables, Links{Relationships: []Relationship{}}}
+}
+
+// Relationships returns the join paths from table to another, or else the keys of
+// table, or else those of the schema, or else all.
 func Relationships(ctx context.Context, s *gate.Session, schema, table, to string) (Links, error) {
+	if to != "" && table == "" {
+		return Links{}, fault.New(
+			fault.InvalidInput,
+			"to needs table",
+		).WithHint(
+			"Name the table at which the join starts.",
+		)
+	}
+	snapshot, err := s.Catalog(ctx, gate.Freshness(to != ""))
+	if err != nil {
+		return Links{}, err
+	}
+	l := newLinker(s, snapshot)
+	declared, wanted := snapshot.ForeignKeys, func(catalog.ForeignKey) bool { return true }
 	switch {
-	case table != "" && to != "":
-		return pathBetween(ctx, s, schema, table, to)
-	case table != "":
-		_, keys, err := s.Table(ctx, schema, table)
-		return linksOf(keys), err
 	case to != "":
-		return Links{}, fault.New(fault.InvalidInput, "to needs table").
-			WithHint("Name the table at which the join starts.")
-	}
-	snapshot, err := s.Catalog(ctx, gate.Recent)
-	if err != nil {
-		return Links{}, err
-	}
-	keys := snapshot.ForeignKeys
-	if schema != "" {
+		err = l.findPaths(ctx, schema, table, to)
+		return l.Links, err
+	case table != "":
+		var one *catalog.Table
+		one, declared, err = s.Table(ctx, schema, table)
+		wanted = func(key catalog.ForeignKey) bool { return key.From.Table == one.ID || key.To.Table == one.ID }
+	case schema != "":
 		schema, err = gate.FindSchema(snapshot, schema)
-		keys = slices.DeleteFunc(slices.Clone(keys), func(k catalog.ForeignKey) bool {
-			return k.From.Table.Schema != schema
-		})
-	}
-	return linksOf(keys), err
-}
-
-func pathBetween(ctx context.Context, s *gate.Session, schema, table, to string) (Links, error) {
-	snapshot, err := s.Catalog(ctx, gate.Current)
-	if err != nil {
-		return Links{}, err
-	}
-	start, err := gate.FindTable(snapshot, schema, table)
-	if err != nil {
-		return Links{}, err
-	}
-	goal, err := gate.FindTable(snapshot, start.Schema, to)
-	if err != nil {
-		goal, err = gate.FindTable(snapshot, "", to)
+		wanted = func(key catalog.ForeignKey) bool { return key.From.Table.Schema == schema }
 	}
 	if err != nil {
 		return Links{}, err
 	}
-	path := shortestPath(snapshot.ForeignKeys, start.ID, goal.ID)
-	links := linksOf(path)
-	if path == nil {
-		links.Note = "No foreign keys link these tables. Look for matching columns with search_schema."
-	} else {
-		links.Join = joinClause(path, start.ID, s.Language().Quote)
-	}
-	return links, nil
-}
-
-func linksOf(keys []catalog.ForeignKey) Links {
-	found := make([]Relationship, len(keys))
-	for i, key := range keys {
-		found[i] = Relationship{foreignKeyOf(key), "many_to_one"}
-		if key.Unique {
-			found[i].Cardinality = "one_to_one"
+	for _, key := range declared {
+		if table != "" || wanted(key) {
+			l.addDeclared(key)
 		}
 	}
-	return Links{Relationships: found}
+	for _, key := range snapshot.NotedKeys {
+		if wanted(key) {
+			l.Noted = append(l.Noted, linkOf(snapshot, key))
+		}
+	}
+	ctx, cancel := confirming(ctx)
+	defer cancel()
+	for _, key := range joins.Proposals(s, snapshot) {
+		if wanted(key.ForeignKey) {
+			l.addInferred(l.confirm(ctx, key))
+		}
+	}
+	return l.Links, nil
+}
+
+func confirming(ctx context.Context) (context.Context, func()) {
+	deadline, _ := ctx.Deadline()
+	return context.WithTimeout(ctx, min(confirmTime, time.Until(deadline)/2))
+}
+
+func (l *linker) confirm(ctx context.Context, key joins.Inferred) joins.Inferred {
+	return joins.Confirm(ctx, l.session, l.tables[key.From.Table], l.tables[key.To.Table], key)
+}
+
+func (l *linker) addDeclared(key catalog.ForeignKey) {
+	relationship := Relationship{foreignKeyOf(key), "many_to_one"}
+	if key.Unique {
+		relationship.Cardinality = "one_to_one"
+	}
+	l.Relationships = append(l.Relationships, relationship)
+}
+
+func (l *linker) addInferred(key joins.Inferred) {
+	if key.Confidence >= joins.Likely {
+		link := linkOf(l.snapshot, key.ForeignKey)
+		link.Confidence, link.Evidence = math.Round(100*key.Confidence)/100, key.Evidence
+		l.Inferred = append(l.Inferred, link)
+	}
+}
+
+func linkOf(snapshot *catalog.Snapshot, key catalog.ForeignKey) Link {
+	return Link{
+		FromTable: snapshot.ShortName(key.From.Table), FromColumns: key.From.Columns,
+		ToTable: snapshot.ShortName(key.To.Table), ToColumns: key.To.Columns,
+	}
 }
 
 // KeysByTable lists each key under both of its tables.
@@ -97,59 +153,4 @@ func KeysByTable(keys []catalog.ForeignKey) map[catalog.ID][]catalog.ForeignKey 
 		}
 	}
 	return touching
-}
-
-// ends returns a key's end at the table here, and its other end.
-func ends(key catalog.ForeignKey, here catalog.ID) (near, far catalog.End) {
-	if key.From.Table == here {
-		return key.From, key.To
-	}
-	return key.To, key.From
-}
-
-// shortestPath returns the fewest keys that lead from one table to another, in
-// either direction, or nil.
-func shortestPath(keys []catalog.ForeignKey, start, goal catalog.ID) (path []catalog.ForeignKey) {
-	touching := KeysByTable(keys)
-	if start == goal {
-		for _, key := range touching[start] {
-			if key.From.Table == key.To.Table {
-				return []catalog.ForeignKey{key}
-			}
-		}
-		return nil
-	}
-	// The search starts at the goal, so that following via walks forwards.
-	via := map[catalog.ID]catalog.ForeignKey{goal: {}}
-	for queue := []catalog.ID{goal}; len(queue) > 0; queue = queue[1:] {
-		for _, key := range touching[queue[0]] {
-			_, far := ends(key, queue[0])
-			if _, seen := via[far.Table]; !seen {
-				via[far.Table], queue = key, append(queue, far.Table)
-			}
-		}
-	}
-	_, reached := via[start]
-	for here := start; reached && here != goal; {
-		_, far := ends(via[here], here)
-		path, here = append(path, via[here]), far.Table
-	}
-	return path
-}
-
-// joinClause writes the FROM clause that follows a path.
-func joinClause(path []catalog.ForeignKey, here catalog.ID, quote func(string) string) string {
-	name := func(id catalog.ID) string { return quote(id.Schema) + "." + quote(id.Name) }
-	sql := "FROM " + name(here) + " t1"
-	for hop, key := range path {
-		near, far := ends(key, here)
-		var conditions []string
-		for i := range min(len(near.Columns), len(far.Columns)) {
-			conditions = append(conditions,
-				fmt.Sprintf("t%d.%s = t%d.%s", hop+2, quote(far.Columns[i]), hop+1, quote(near.Columns[i])))
-		}
-		sql += fmt.Sprintf(" JOIN %s t%d ON %s", name(far.Table), hop+2, strings.Join(conditions, " AND "))
-		here = far.Table
-	}
-	return sql
 }

@@ -9,6 +9,7 @@ import (
 	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/gate"
+	"readgate/internal/lexicon"
 	"readgate/internal/value"
 )
 
@@ -84,7 +85,7 @@ func SuggestMasks(ctx context.Context, s *gate.Session, table *catalog.Table) (s
 	}
 	for _, name := range names {
 		var reasons []string
-		spaced := strings.Join(words(name[strings.LastIndexByte(name, '.')+1:]), " ")
+		spaced := strings.Join(lexicon.Split(name[strings.LastIndexByte(name, '.')+1:]), " ")
 		if i := slices.IndexFunc(byName, func(r *regexp.Regexp) bool { return r.MatchString(spaced) }); i >= 0 &&
 			(!aboutOnly.MatchString(spaced) || byName[i].FindString(spaced) == spaced) {
 			reasons = append(reasons, "the name suggests "+sensitiveNames[i].what)

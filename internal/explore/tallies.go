@@ -74,7 +74,7 @@ func (t *tallies) paths(table *catalog.Table) ([]FieldProfile, error) {
 		if counted == nil {
 			return nil, unknownColumn(name, table.Columns)
 		}
-		field := FieldProfile{Name: name, Figures: counted.figures(t.rows)}
+		field := FieldProfile{Name: name, Figures: counted.figures("", t.rows)}
 		field.Types, field.TypeDrift = map[string]float64{}, new(len(counted.types) > 1)
 		field.Masked = slices.ContainsFunc(
 			table.Columns,
@@ -106,6 +106,7 @@ type tally struct {
 	types     map[string]int
 	low, high extreme
 	unordered bool
+	flaws     flaws
 }
 
 // extreme is a value, and the form by which it is compared.
@@ -118,7 +119,9 @@ func (t *tally) add(cell, key value.Value) {
 		return
 	}
 	hash := maphash.Comparable(seed, cell)
-	if frequency, known := t.seen[hash]; known {
+	frequency, known := t.seen[hash]
+	t.flaws.add(key, !known)
+	if known {
 		if frequency != nil {
 			frequency.Count++
 		}
@@ -160,8 +163,9 @@ func percent(part, whole int) float64 {
 	return math.Round(1000*float64(part)/float64(max(whole, 1))) / 10
 }
 
-func (t *tally) figures(rows int) *Figures {
+func (t *tally) figures(declared string, rows int) *Figures {
 	field := &Figures{NullCount: rows - t.present, NullPct: percent(rows-t.present, rows), Distinct: len(t.seen)}
+	field.Issues = t.flaws.issues(declared)
 	if t.present > 0 && !t.unordered {
 		field.Min, field.Max = new(t.low.shown.Cut(maxShownValue)), new(t.high.shown.Cut(maxShownValue))
 	}

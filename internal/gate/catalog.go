@@ -35,7 +35,9 @@ func (s *Session) Catalog(ctx context.Context, freshness Freshness) (*catalog.Sn
 				"connection", s.grant.Connection, "pattern", pattern)
 		}
 	}
-	return s.visible(ctx, snapshot), nil
+	return Memo(s, "visible", snapshot, func() (*catalog.Snapshot, error) {
+		return s.annotated(ctx, snapshot)
+	})
 }
 
 // Names returns the schemas and the tables' summaries, as they are now.
@@ -56,7 +58,9 @@ func (s *Session) Describe(ctx context.Context, id catalog.ID) (*catalog.Table, 
 	if err != nil {
 		return nil, nil, err
 	}
-	snapshot = s.visible(ctx, snapshot)
+	if snapshot, err = s.annotated(ctx, snapshot); err != nil {
+		return nil, nil, err
+	}
 	i := slices.IndexFunc(snapshot.Tables, func(table catalog.Table) bool { return table.ID == id })
 	if i < 0 {
 		return nil, nil, errNoTable(id)

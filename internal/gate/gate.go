@@ -54,6 +54,9 @@ type Call struct {
 	Database     string // of a cluster; empty for the connection's own
 	Text         string // the SQL or the command
 	Target       string // the table or the pattern
+	Literal      string // a Target that may be a stored value
+	// SchemaOnly says that the caller has no tool that reads rows, so none may be read for it.
+	SchemaOnly bool
 }
 
 // Do runs work against the call's connection, within its timeout, and writes

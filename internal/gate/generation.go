@@ -21,6 +21,7 @@ type generation struct {
 	calls   sync.WaitGroup
 	// patternsChecked holds the connections whose policy was compared with the catalog.
 	patternsChecked sync.Map
+	memos           sync.Map // see Memo
 }
 
 // New returns a Gate. It connects to nothing.

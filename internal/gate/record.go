@@ -90,6 +90,13 @@ func (s *Session) record(failure *fault.Error) audit.Record {
 		redact = s.generation.access.RedactUnknown
 	}
 	record.SQL, record.Warnings = s.loggable(s.call.Text, redact), s.warningCodes()
+	record.MoreStatements = s.unlisted
+	if s.call.Literal != "" {
+		record.Target = clip(s.call.Literal, maxAuditedName)
+		if redact {
+			record.Target = "?"
+		}
+	}
 	for _, statement := range s.statements {
 		record.Statements = append(record.Statements, s.loggable(statement, redact))
 	}

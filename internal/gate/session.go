@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -42,6 +41,7 @@ type Session struct {
 	rows       int
 	costCheck  *int64
 	statements []string // that readgate wrote, besides call.Text
+	unlisted   int      // further ones, which the line has no room for
 	warnings   []warning
 }
 
@@ -50,6 +50,12 @@ func (s *Session) Limits() access.Limits { return s.grant.Limits }
 
 // Language returns the language of the connection's engine.
 func (s *Session) Language() engine.Language { return s.source.Driver.Language }
+
+// Connection returns the connection's name.
+func (s *Session) Connection() string { return s.grant.Connection }
+
+// Dialect returns the name of its engine.
+func (s *Session) Dialect() string { return s.source.Driver.Name }
 
 // Masks reports whether the policy masks any column.
 func (s *Session) Masks() bool { return s.grant.Rules.Masking() }
@@ -142,27 +148,6 @@ func (s *Session) Sample(ctx context.Context, sample engine.Sample, sink engine.
 	return outcome, err
 }
 
-// LookUp streams stored values that may explain a result, as any read that the
-// policy and the cost guard allow. It leaves the call's row count alone.
-func (s *Session) LookUp(ctx context.Context, lookup engine.Lookup, sink engine.Sink) error {
-	if !s.grant.LookUp {
-		return errors.ErrUnsupported
-	}
-	input := s.Language().Lookup(lookup)
-	text, err := s.Language().Text(input)
-	if err != nil {
-		return err
-	}
-	request := guard.Request{Text: text, Params: input.Params, MaxLength: math.MaxInt, MaxRows: lookup.Rows}
-	read, err := s.approve(ctx, request)
-	if err != nil {
-		return err
-	}
-	s.statements = append(s.statements, text)
-	defer s.Delivered(s.rows)
-	return s.execute(ctx, read, true, &window{sink: sink, room: lookup.Rows}, s.db.Run)
-}
-
 func (s *Session) approveSample(ctx context.Context, sample engine.Sample) (read guard.Read, random bool, err error) {
 	text, random := s.Language().Sample(sample)
 	read, err = s.approve(ctx, guard.Request{Text: text, MaxLength: math.MaxInt, MaxRows: sample.Rows})
@@ -214,10 +199,10 @@ type runner func(context.Context, guard.Read, engine.Sink) error
 
 // execute applies the rate limit and the cost guard, and runs the read.
 func (s *Session) execute(ctx context.Context, read guard.Read, costed bool, rows *window, run runner) error {
-	if err := s.charge(ctx); err != nil {
+	if err := s.Charge(ctx); err != nil {
 		return err
 	}
-	if costed && s.grant.Limits.RowsEstimate > 0 && s.source.Driver.Estimates {
+	if costed {
 		if err := s.checkCost(ctx, read); err != nil {
 			return err
 		}
@@ -228,8 +213,8 @@ func (s *Session) execute(ctx context.Context, read guard.Read, costed bool, row
 	return err
 }
 
-// charge takes one token for the call, however many reads it makes.
-func (s *Session) charge(ctx context.Context) error {
+// Charge takes one token for the call, however many reads it makes.
+func (s *Session) Charge(ctx context.Context) error {
 	if s.charged {
 		return nil
 	}
@@ -250,6 +235,9 @@ func (s *Session) charge(ctx context.Context) error {
 
 // checkCost fails closed: a read that cannot be estimated does not run.
 func (s *Session) checkCost(ctx context.Context, read guard.Read) error {
+	if s.grant.Limits.RowsEstimate == 0 || !s.source.Driver.Estimates {
+		return nil
+	}
 	start := time.Now()
 	estimate, err := s.db.Estimate(ctx, read)
 	s.costCheck = new(time.Since(start).Milliseconds())

@@ -20,7 +20,11 @@ func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.S
 	hides := func(id catalog.ID) bool { return rules.Hides(id.Schema, id.Name) }
 	seen := &catalog.Snapshot{
 		DefaultSchema: all.DefaultSchema,
-		Schemas:       slices.DeleteFunc(slices.Clone(all.Schemas), rules.HidesSchema),
+		Routines: slices.DeleteFunc(
+			slices.Clone(all.Routines),
+			func(r catalog.Routine) bool { return hides(r.ID) },
+		),
+		Schemas: slices.DeleteFunc(slices.Clone(all.Schemas), rules.HidesSchema),
 		ForeignKeys: slices.DeleteFunc(slices.Clone(all.ForeignKeys), func(key catalog.ForeignKey) bool {
 			return hides(key.From.Table) || hides(key.To.Table)
 		}),

@@ -4,8 +4,12 @@
 package outline
 
 import (
+	"slices"
+	"strings"
+
 	"readgate/internal/catalog"
 	"readgate/internal/sqlscan"
+	"readgate/internal/value"
 )
 
 // Outline is what a statement reads, and how.
@@ -13,6 +17,7 @@ type Outline struct {
 	// Tables are spelt as in the statement. A schema is empty unless it is written.
 	Tables []catalog.ID
 	Uses   []Use
+	Joins  []Join
 }
 
 // Role is what a statement does with a column, worded to follow "is".
@@ -65,4 +70,17 @@ type Operand struct {
 	sqlscan.Arg
 	// Type is the engine's name for it, where constants have types of their own.
 	Type string
+}
+
+// Spellings returns text as it is most often stored: as it is, in upper case, in
+// lower case, and capitalised.
+func Spellings(text string) (spellings []Operand) {
+	text = strings.TrimSpace(text)
+	for _, other := range []string{text, strings.ToUpper(text), strings.ToLower(text), value.Title(text)} {
+		spelling := Operand{Arg: sqlscan.Arg{Kind: sqlscan.StringArg, Text: other}}
+		if !slices.Contains(spellings, spelling) {
+			spellings = append(spellings, spelling)
+		}
+	}
+	return spellings
 }

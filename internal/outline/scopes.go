@@ -27,6 +27,8 @@ type block struct {
 	clauses []clause
 	// dedupes says that DISTINCT or a set operator compares whole rows.
 	dedupes bool
+	// picksRows says that a join may take one of many rows, or by columns that it does not name.
+	picksRows bool
 }
 
 // source is an item of FROM: a table, a query, or neither, such as a function.
@@ -44,7 +46,8 @@ type item struct {
 
 type clause struct {
 	span
-	role Role
+	role   Role
+	source int // that a join condition follows
 }
 
 // reader splits tokens into queries, blocks and clauses.
@@ -141,6 +144,7 @@ func (r *reader) query(s span, outer *block, named map[string]*query, role Role)
 		}
 		b := r.block(part, outer, named)
 		r.noteUses(b, role)
+		r.noteJoin(b)
 		q.blocks = append(q.blocks, b)
 	}
 	return q
@@ -188,9 +192,9 @@ func (r *reader) block(s span, outer *block, named map[string]*query) *block {
 		case keyword.Is("FROM"):
 			r.from(b, body)
 		case keyword.Is("GROUP", "ORDER"):
-			b.clauses = append(b.clauses, clause{span{body.start + 1, body.end}, role})
+			b.clauses = append(b.clauses, clause{span: span{body.start + 1, body.end}, role: role})
 		case role != "":
-			b.clauses = append(b.clauses, clause{body, role})
+			b.clauses = append(b.clauses, clause{span: body, role: role})
 		}
 	}
 	return b
@@ -209,7 +213,7 @@ func (r *reader) selectList(b *block, s span) {
 	for s.start+1 < s.end {
 		switch token := r.tokens[s.start]; {
 		case token.Is("DISTINCT") && r.tokens[s.start+1].Is("ON") && s.start+2 < s.end:
-			b.clauses = append(b.clauses, clause{span{s.start + 2, r.next(s.start + 2)}, Grouped})
+			b.clauses = append(b.clauses, clause{span: span{s.start + 2, r.next(s.start + 2)}, role: Grouped})
 			s.start = r.next(s.start + 2)
 			continue
 		case token.Is("DISTINCT", "ALL"):
@@ -251,6 +255,7 @@ var joinWords = sqlscan.Words(`join inner left right full cross outer natural st
 
 func (r *reader) from(b *block, s span) {
 	separates := func(i int) bool { return r.tokens[i].Is(",") || r.isKeyword(i, "JOIN", "STRAIGHT_JOIN", "APPLY") }
+	b.picksRows = b.picksRows || r.has(s, "SEMI", "ANTI", "ANY", "ASOF", "NATURAL", "POSITIONAL", "PASTE")
 	for _, part := range r.split(s, separates) {
 		unnests := r.tokens.At(part.start - 1).Is("ARRAY")
 		for part.start < part.end && (separates(part.start) || r.isKeyword(part.start, "LATERAL", "ONLY")) {
@@ -259,7 +264,7 @@ func (r *reader) from(b *block, s span) {
 		pieces := r.split(part, func(i int) bool { return r.isKeyword(i, "ON", "USING") })
 		for i, piece := range pieces {
 			if i > 0 || unnests {
-				b.clauses = append(b.clauses, clause{piece, Joined})
+				b.clauses = append(b.clauses, clause{span: piece, role: Joined, source: len(b.sources) - 1})
 			} else {
 				r.source(b, piece)
 			}
@@ -283,7 +288,7 @@ func (r *reader) source(b *block, s span) {
 		found.alias = strings.ToLower(found.table.Name)
 		switch {
 		case at < s.end && r.tokens[at].Is("("): // a function
-			b.clauses = append(b.clauses, clause{span{at, r.next(at)}, Computed})
+			b.clauses = append(b.clauses, clause{span: span{at, r.next(at)}, role: Computed})
 			found.table, at = catalog.ID{}, r.next(at)
 		case found.table.Schema == "" && b.named[found.alias] != nil:
 			found.table, found.query = catalog.ID{}, b.named[found.alias]

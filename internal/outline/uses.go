@@ -47,7 +47,7 @@ func (r *reader) noteUses(b *block, role Role) {
 		case r.isBare(it.span):
 			r.note(Use{Candidates: r.resolve(b, it.span), Role: role})
 		case r.starOf(it) < 0:
-			r.expression(b, clause{it.span, Computed})
+			r.expression(b, clause{span: it.span, role: Computed})
 		}
 	}
 	for _, c := range b.clauses {
@@ -57,7 +57,7 @@ func (r *reader) noteUses(b *block, role Role) {
 		}
 		for _, entry := range r.list(c.span) {
 			if it := r.selected(b, entry, c.role); it == nil {
-				r.expression(b, clause{entry, c.role})
+				r.expression(b, clause{span: entry, role: c.role})
 			} else if r.isBare(it.span) {
 				r.note(Use{Candidates: r.resolve(b, it.span), Role: c.role})
 			}

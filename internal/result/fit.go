@@ -3,6 +3,7 @@ package result
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"sort"
 	"strings"
 
@@ -93,4 +94,14 @@ func Clip(text string, n int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:n], "") + "…"
+}
+
+// Some lists the first few names.
+func Some(names []string) string {
+	const most = 8
+	shown := Clip(strings.Join(names[:min(len(names), most)], ", "), 300)
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", shown, len(names)-most)
+	}
+	return shown
 }

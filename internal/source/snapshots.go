@@ -11,9 +11,10 @@ import (
 // How long a snapshot is served. With a version only the row estimates can be
 // out of date. Without one, a catalog that is slow to load is kept for longer.
 const (
-	versionedLifetime = time.Minute
+	versionedLifetime = 5 * time.Minute
 	shortestLifetime  = 2 * time.Second
 	longestLifetime   = 15 * time.Second
+	quickVersion      = 15 * time.Millisecond
 	lifetimesPerLoad  = 10
 )
 
@@ -27,6 +28,7 @@ type loaded struct {
 	snapshot         *catalog.Snapshot
 	version          string
 	started, expires time.Time
+	trusted          time.Time // until when the version is not read again
 }
 
 func newCache() cache { return cache{make(chan struct{}, 1), new(atomic.Pointer[loaded])} }
@@ -52,10 +54,18 @@ func (h *Handle) Catalog(ctx context.Context, current bool) (*catalog.Snapshot, 
 
 func (h *Handle) cached(ctx context.Context, c cache, scope catalog.Scope, current bool) (*catalog.Snapshot, error) {
 	asked := time.Now()
+	// A version that is slow to read is not asked for at every call.
+	if last := c.last.Load(); last != nil && !current && asked.Before(last.trusted) {
+		return last.snapshot, nil
+	}
 	// The version is read first, so a change during the load is seen next time.
 	version, err := h.DB.CatalogVersion(ctx)
 	if err != nil {
 		return nil, err
+	}
+	var trusted time.Time
+	if spent := time.Since(asked); spent > quickVersion {
+		trusted = asked.Add(shortestLifetime)
 	}
 	select {
 	case c.loading <- struct{}{}:
@@ -65,6 +75,7 @@ func (h *Handle) cached(ctx context.Context, c cache, scope catalog.Scope, curre
 	}
 	if last := c.last.Load(); last != nil && last.version == version {
 		if last.started.After(asked) || asked.Before(last.expires) && (version != "" || !current) {
+			c.last.Store(&loaded{last.snapshot, version, last.started, last.expires, trusted})
 			return last.snapshot, nil
 		}
 	}
@@ -77,6 +88,6 @@ func (h *Handle) cached(ctx context.Context, c cache, scope catalog.Scope, curre
 	if version == "" {
 		lifetime = min(max(lifetimesPerLoad*time.Since(started), shortestLifetime), longestLifetime)
 	}
-	c.last.Store(&loaded{snapshot, version, started, time.Now().Add(lifetime)})
+	c.last.Store(&loaded{snapshot, version, started, time.Now().Add(lifetime), trusted})
 	return snapshot, nil
 }

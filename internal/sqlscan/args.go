@@ -179,3 +179,12 @@ func (a Arg) Items() (items []Arg, isArray bool, err error) {
 	items, err = ParseArgs(json.RawMessage(a.Text))
 	return items, true, err
 }
+
+// ArgOf returns a printed value as an argument, unless it is NULL or very long.
+func ArgOf(printed json.RawMessage, isBytes bool) (arg Arg, usable bool) {
+	if isBytes {
+		printed = fmt.Appendf(nil, `{"$bytes":%s}`, printed)
+	}
+	arg, err := parseArg(printed)
+	return arg, err == nil && arg.Kind != NullArg && len(printed) <= 500
+}

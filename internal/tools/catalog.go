@@ -125,7 +125,7 @@ func describeTable() tool {
 
 // fitDescription counts the offset through the lists, one after another.
 func fitDescription(all explore.Description, budget, offset int) ([]byte, error) {
-	all.Comment = result.Clip(all.Comment, budget/4)
+	all.Comment, all.Note = result.Clip(all.Comment, budget/4), result.Clip(all.Note, budget/4)
 	total := len(all.Columns) + len(all.Fields) + len(all.ForeignKeys) + len(all.Indexes) +
 		len(all.Uniques) + len(all.Checks) + len(all.ReferencedBy)
 	return result.Fit(budget, offset, total, func(from, to int, more result.More) any {
@@ -161,58 +161,6 @@ func getIndexes() tool {
 			description, err := describe(ctx, s, args)
 			return description.Indexes, err
 		}),
-	}
-}
-
-var searchWords = pattern.about("Words or parts of names, in any order").needed()
-
-func searchSchema() tool {
-	const mostMatches = 200
-	type reply struct {
-		Pattern   string          `json:"pattern"`
-		Matches   []explore.Match `json:"matches"`
-		Truncated bool            `json:"truncated"`
-	}
-	return tool{
-		name: "search_schema", title: "Search the schema",
-		description: "Find tables, columns, constraints and indexes by name or comment, in every schema. Start here.",
-		parameters:  []parameter{connection, searchWords, schema},
-		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-			words := args.of(searchWords).text
-			matches, err := explore.Search(ctx, s, args.of(schema).text, words)
-			if err != nil {
-				return nil, err
-			}
-			shown := min(len(matches), mostMatches)
-			return result.Fit(s.Limits().ResultBytes, 0, shown, func(from, to int, _ result.More) any {
-				return reply{result.Clip(words, 100), matches[from:to], to < len(matches)}
-			})
-		},
-	}
-}
-
-func getRelationships() tool {
-	goal := parameter{name: "to", kind: "string", description: "A table to join to"}
-	type reply struct {
-		explore.Links
-		result.More
-	}
-	return tool{
-		name: "get_relationships", title: "Relationships",
-		description: "Foreign keys from and to a table, or all of them. " +
-			"With `to`, the shortest join path as ready SQL.",
-		parameters: []parameter{connection, table, goal, schema, offset},
-		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
-			links, err := explore.Relationships(ctx, s, args.of(schema).text, args.of(table).text, args.of(goal).text)
-			if err != nil {
-				return nil, err
-			}
-			all, budget := links.Relationships, s.Limits().ResultBytes
-			return result.Fit(budget, args.of(offset).number, len(all), func(from, to int, more result.More) any {
-				links.Relationships = all[from:to]
-				return reply{links, more}
-			})
-		},
 	}
 }
 

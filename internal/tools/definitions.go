@@ -17,6 +17,7 @@ type tool struct {
 	name, title, description string
 	parameters               []parameter
 	unlisted                 []parameter // accepted too, but not in the schema
+	readsRows                bool
 	// Exactly one of these is set; local needs no database.
 	handle handler
 	local  localHandler
@@ -54,13 +55,13 @@ func toolSets() map[string][]tool {
 	return map[string][]tool{
 		"default": {
 			listConnections(), listSchemas(), listTables(), describeTable(), searchSchema(), getRelationships(),
-			getTableDDL(), sampleTable(), profileTable(), query(), explain(),
+			getTableDDL(), sampleTable(), profileTable(), query(), explain(), databaseOverview(), findValue(),
 		},
 		"minimal": {
 			query().with("query", "Run one read-only statement.", connection, sql, command, params, offset),
 			searchSchema().with(
 				"search_schema",
-				"Find tables and columns by name or comment.",
+				"The tables and columns for a word or a question.",
 				connection,
 				searchWords,
 			),

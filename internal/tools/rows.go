@@ -49,7 +49,7 @@ func elapsedSince(start time.Time) string {
 
 func query() tool {
 	return tool{
-		name: "query", title: "Run a read",
+		name: "query", title: "Run a read", readsRows: true,
 		description: "Run one read-only statement in the connection's dialect. " +
 			"If truncated is true, rows were left out.",
 		parameters: []parameter{connection, sql, command, params, maxRows, offset.about("Rows to skip")},
@@ -82,7 +82,7 @@ func runQuery(ctx context.Context, s *gate.Session, query gate.Query) ([]byte, e
 func explain() tool {
 	analyze := parameter{name: "analyze", kind: "boolean", description: "Run it and measure"}
 	return tool{
-		name: "explain", title: "Explain a read",
+		name: "explain", title: "Explain a read", readsRows: true,
 		description: "The plan of a read.",
 		parameters:  []parameter{connection, sql, command, params, analyze},
 		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
@@ -98,7 +98,7 @@ func explain() tool {
 
 func sampleTable() tool {
 	return tool{
-		name: "sample_table", title: "Sample rows",
+		name: "sample_table", title: "Sample rows", readsRows: true,
 		description: "A few rows of a table, newest first.",
 		parameters:  []parameter{connection, oneTable, sampleRows, schema},
 		handle:      runSample,
@@ -136,8 +136,8 @@ func profileTable() tool {
 	columns := parameter{name: "columns", kind: "array"}
 	size := parameter{name: "sample_size", kind: "integer", least: 1}
 	return tool{
-		name: "profile_table", title: "Profile columns",
-		description: "For each column, over a sample: nulls, distinct count, min, max and the commonest values.",
+		name: "profile_table", title: "Profile columns", readsRows: true,
+		description: "For each column, over a sample: nulls, distinct count, range, common values, likely mistakes.",
 		parameters:  []parameter{connection, oneTable, columns, size, schema},
 		handle: func(ctx context.Context, s *gate.Session, args arguments) ([]byte, error) {
 			found, _, err := s.Table(ctx, args.of(schema).text, args.of(table).text)

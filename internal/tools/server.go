@@ -97,7 +97,8 @@ func (s *Server) call(ctx context.Context, t tool, request *mcp.CallToolRequest)
 		args[schema.id()] = args.of(database) // the catalog shows a cluster's databases as schemas
 	}
 	call.Text = cmp.Or(args.of(sql).text, string(args.of(command).json))
-	call.Target = cmp.Or(args.of(table).text, args.of(pattern).text)
+	call.Target, call.Literal = cmp.Or(args.of(table).text, args.of(pattern).text), args.of(storedText).text
+	call.SchemaOnly = !slices.ContainsFunc(s.tools, func(t tool) bool { return t.readsRows })
 	switch {
 	case invalid != nil:
 		return nil, s.gate.DoLocal(call, func() error { return invalid })
@@ -204,8 +205,9 @@ const maxInstructions = 1800
 func (s *Server) instructions() string {
 	var steps []string
 	for _, step := range [][2]string{
-		{"search_schema", "find tables with search_schema"},
-		{"describe_table", "read their columns and keys with describe_table"},
+		{"database_overview", "read the schema with database_overview (on a large one, only some tables)"},
+		{"search_schema", "give search_schema the question if the tables are not plain"},
+		{"find_value", "check the spelling of a name with find_value"},
 	} {
 		if slices.Contains(toolNames(s.tools), step[0]) {
 			steps = append(steps, step[1]+", ")

@@ -129,19 +129,39 @@ func TestArguments(t *testing.T) {
 		{"list_tables", `{"schema": "man"}`, `{"error":"invalid_input: unknown schema: man","hint":"Nearest schemas: main."}`},
 		{"list_tables", `{"pattern": "ORDER*s"}`, `[{"name":"order_items","type":"table","row_estimate":`},
 		{"list_connections", `{}`, `[{"name":"db","dialect":"sqlite","status":"up"}]`},
-		{"get_relationships", `{"table": "customers", "to": "\"main\".\"Products\""}`, `{"join":"FROM \"main\".\"customers\" t1 JOIN \"main\".\"orders\" t2 ON t2.\"customer_id\" = t1.\"id\" ` +
-			`JOIN \"main\".\"order_items\" t3 ON t3.\"order_id\" = t2.\"id\" JOIN \"main\".\"products\" t4 ON t4.\"id\" = t3.\"product_id\""`},
+		{
+			"get_relationships",
+			`{"table": "customers", "to": "\"main\".\"Products\""}`,
+			`{"note":"A sum or a count over customers may be inflated by this join.",` +
+				`"join":"FROM \"main\".\"customers\" t1 JOIN \"main\".\"orders\" t2 ` +
+				`ON t2.\"customer_id\" = t1.\"id\" ` +
+				`JOIN \"main\".\"order_items\" t3 ON t3.\"order_id\" = t2.\"id\" ` +
+				`JOIN \"main\".\"products\" t4 ON t4.\"id\" = t3.\"product_id\""`,
+		},
 	})
 }
 
 func TestPredecessorsTools(t *testing.T) {
-	wantText(t, shop(t, withTools("db-mcp"), func(_ *config.Config, c *config.Connection) { c.MaxSampleRows = 2 }), [][3]string{
-		{"list_databases", `{}`, `["main"]`},
-		{"run_readonly_query", `{"query": "SELECT count(*) AS n FROM orders"}`, `{"columns":["n"],"rows":[[240]]`},
-		{"sample_rows", `{"table": "orders", "limit": 9}`, `{"note":"Stopped at max_rows (2).`},
-		{"get_indexes", `{"table": "orders"}`, `[{"name":"orders_by_customer","columns":["customer_id"],"unique":false}]`},
-		{"search_schema", `{"term": "email"}`, `{"pattern":"email","matches":[{"schema":"main","table":"customers","column":"email"`},
-	})
+	wantText(
+		t,
+		shop(t, withTools("db-mcp"), func(_ *config.Config, c *config.Connection) { c.MaxSampleRows = 2 }),
+		[][3]string{
+			{"list_databases", `{}`, `["main"]`},
+			{"run_readonly_query", `{"query": "SELECT count(*) AS n FROM orders"}`, `{"columns":["n"],"rows":[[240]]`},
+			{"sample_rows", `{"table": "orders", "limit": 9}`, `{"note":"Stopped at max_rows (2).`},
+			{
+				"get_indexes",
+				`{"table": "orders"}`,
+				`[{"name":"orders_by_customer","columns":["customer_id"],"unique":false}]`,
+			},
+			{
+				"search_schema",
+				`{"term": "email"}`,
+				`{"pattern":"email","tables":[{"schema":"main","table":"customers","columns":["email"]}],` +
+					`"matches":[{"schema":"main","table":"customers","column":"email"`,
+			},
+		},
+	)
 	wantText(t, shop(t, withTools("sqlite-ro")), [][3]string{
 		{"list_databases", `{}`, `[{"name":"db","dialect":"sqlite"`},
 		{"describe_table", `{"db": "db", "table": "products"}`, `{"schema":"main","name":"products"`},

@@ -3,6 +3,7 @@ package warn
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,20 +71,12 @@ func withComparison(all []comparison, next comparison) []comparison {
 
 // each calls visit for the values that a look-up finds, until it returns false.
 func (c *checker) each(ctx context.Context, lookup engine.Lookup, visit func(value.Value) bool) error {
+	if !c.session.ExplainsEmpty() {
+		return errors.ErrUnsupported
+	}
 	ctx, done := c.budget.lookups.spend(ctx, lookupTime)
 	defer done()
-	return c.session.LookUp(ctx, lookup, visitor(visit))
-}
-
-type visitor func(value.Value) bool
-
-func (visitor) Columns([]engine.Column) {}
-
-func (v visitor) Row(row []value.Value) error {
-	if len(row) > 0 && !v(row[0]) {
-		return engine.ErrEnough
-	}
-	return nil
+	return c.session.LookUp(ctx, lookup, engine.EachValue(visit))
 }
 
 func (c *checker) exists(ctx context.Context, lookup engine.Lookup) (found bool, err error) {
@@ -143,15 +136,8 @@ func quote(v value.Value) string { return string(v.Cut(longestQuote).AppendJSON(
 // usualSpellings returns what an index can find beyond the window.
 func usualSpellings(operands []outline.Operand) (spellings []outline.Operand) {
 	for _, operand := range operands {
-		if operand.Kind != sqlscan.StringArg {
-			continue
-		}
-		text := strings.TrimSpace(operand.Text)
-		for _, other := range []string{text, strings.ToUpper(text), strings.ToLower(text), value.Title(text)} {
-			spelling := outline.Operand{Arg: sqlscan.Arg{Kind: sqlscan.StringArg, Text: other}, Type: operand.Type}
-			if other != operand.Text && !slices.Contains(spellings, spelling) {
-				spellings = append(spellings, spelling)
-			}
+		if operand.Kind == sqlscan.StringArg {
+			spellings = append(spellings, outline.Spellings(operand.Text)...)
 		}
 	}
 	return spellings

@@ -24,6 +24,7 @@ const (
 	UnknownName  = "unknown_name"
 	RowSecurity  = "row_security"
 	MaskedColumn = "masked_column"
+	FanOut       = "fan_out"
 	Database     = "database"
 )
 
@@ -39,7 +40,7 @@ func Query(ctx context.Context, s *gate.Session, query gate.Query, sink engine.S
 	}
 	c := &checker{session: s, result: seen, paged: query.Offset > 0, tables: map[catalog.ID]*catalog.Table{}}
 	loose := s.Language().Traits().LooseNames
-	if len(outcome.Masked) > 0 || len(outcome.Notices) > 0 || loose || c.isBlank() {
+	if len(outcome.Masked) > 0 || len(outcome.Notices) > 0 || loose || c.isBlank() || addsUp(query.SQL) {
 		c.outline = s.Language().Outline(outcome.Syntax, query.Input)
 	}
 	c.checkMasks(outcome.Masked)
@@ -50,6 +51,9 @@ func Query(ctx context.Context, s *gate.Session, query gate.Query, sink engine.S
 	}
 	Notices(s, outcome.Notices)
 	c.checkUses(ctx, outcome.Masked)
+	if !c.result.isBlank() {
+		c.checkFanOut(ctx)
+	}
 	return outcome, nil
 }
 

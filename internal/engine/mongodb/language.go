@@ -66,7 +66,7 @@ func (language) Sample(sample engine.Sample) (text string, random bool) {
 	switch {
 	case sample.OrderBy != "":
 		stages = slices.Insert(stages, 0, any(doc("$sort", doc(sample.OrderBy, -1))))
-	case !isView(sample.Table):
+	case !isView(sample.Table) && !sample.First:
 		stages, random = bson.A{doc("$sample", doc("size", sample.Rows))}, true
 	}
 	return inDatabase(relaxed(doc(aggregate, sample.Table.Name, "pipeline", stages)), sample.Table.Schema), random
