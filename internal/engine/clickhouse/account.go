@@ -1,7 +1,6 @@
 package clickhouse
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -24,7 +23,8 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	if err != nil {
 		return engine.Account{}, err
 	}
-	rows, err := query[engine.Account](ctx, db, `SELECT 'ClickHouse ' || version() AS version, currentUser() AS user`, nil)
+	rows, err := query[engine.Account](ctx, db, `SELECT 'ClickHouse ' || version() AS version, currentUser() AS user,
+		timezone() AS time_zone, timezoneOffset(now()) AS utc_offset`, nil)
 	if err != nil {
 		return engine.Account{}, err
 	}
@@ -48,22 +48,39 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 	return account, err
 }
 
-// Grants leaves the timeout changeable, so that the server itself ends a query
-// whose client has gone.
-func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (engine.Grants, error) {
-	statements, err := db.grants(ctx, request.User, cmp.Or(request.Password, engine.PasswordPlaceholder))
-	return engine.Grants{Statements: statements}, err
-}
-
-func (db *database) grants(ctx context.Context, user, password string) ([]string, error) {
+// Grants leaves changeable the settings that queries send: with the timeout, the
+// server itself ends a query whose client has gone.
+func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (grants engine.Grants, err error) {
 	server, err := db.currentProfile(ctx)
 	if err != nil {
-		return nil, err
+		return grants, err
 	}
-	home, account := server.database, syntax.Quote(user)
-	return []string{
-		fmt.Sprintf("CREATE USER %s IDENTIFIED WITH sha256_password BY %s DEFAULT DATABASE %s SETTINGS readonly = 1, "+
-			"cancel_http_readonly_queries_on_client_close = 1, max_execution_time CHANGEABLE_IN_READONLY", account, syntax.Literal(password), syntax.Quote(home)),
-		fmt.Sprintf("GRANT SELECT, dictGet ON %s.* TO %s", syntax.Quote(home), account),
-	}, nil
+	home, account := syntax.Quote(server.database), syntax.Quote(request.User)
+	settings := "readonly = 1, cancel_http_readonly_queries_on_client_close = 1"
+	for _, name := range []string{"max_execution_time", sessionZone, vectorLimit} {
+		if _, exists := server.settings[name]; exists {
+			settings += ", " + name + " CHANGEABLE_IN_READONLY"
+		}
+	}
+	grants.Statements = []string{fmt.Sprintf(
+		"CREATE USER %s IDENTIFIED WITH sha256_password BY %s DEFAULT DATABASE %s SETTINGS %s",
+		account, request.PasswordAs(syntax.Literal), home, settings)}
+	grant := func(privilege, on string) {
+		grants.Statements = append(grants.Statements, "GRANT "+privilege+" ON "+on+" TO "+account)
+	}
+	if request.Tables == nil {
+		grant("SELECT, dictGet", home+".*")
+	}
+	for _, table := range request.Tables {
+		columns := engine.When(table.Columns != nil, "("+strings.Join(convert(table.Columns, syntax.Quote), ", ")+")")
+		if table.Schema == server.database {
+			grant("SELECT"+columns, syntax.Qualify(table.Schema, table.Name))
+		}
+	}
+	// These let readgate warn of rows that the account cannot see.
+	grant("SHOW ROW POLICIES", "*.*")
+	grant("SELECT", "system.row_policies")
+	grants.Notes = []string{"The grants cover the database " + server.database + " only. " +
+		"Row policies hold for the new account by its own name and roles, so it may see other rows than you do."}
+	return grants, nil
 }

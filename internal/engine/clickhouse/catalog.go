@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"readgate/internal/catalog"
 	"readgate/internal/fault"
@@ -51,7 +52,7 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 			return nil, err
 		}
 	}
-	if err := db.addTables(ctx, &b, scope); err != nil || scope.NamesOnly {
+	if err := db.addTables(ctx, &b, scope, server); err != nil || scope.NamesOnly {
 		return &b.Snapshot, err
 	}
 	// An EPHEMERAL column exists only during an INSERT.
@@ -60,27 +61,46 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 		naming(scope.Table))
 	for _, c := range columns {
 		table := b.Table(catalog.ID{Schema: c.Schema, Name: c.Table})
-		table.Columns = append(table.Columns, c.column())
+		column := c.column()
+		column.Invisible = server.leavesOut(c)
+		table.Columns = withColumn(table.Columns, column)
+	}
+	if err == nil && scope.Table == (catalog.ID{}) {
+		b.Routines, err = query[catalog.Routine](ctx, db, `SELECT name, extract(value, ' AS \\(?(.*?)\\)? ->') AS arguments
+			FROM (`+userFunctionsSQL+`) ORDER BY name`, nil)
 	}
 	return &b.Snapshot, err
 }
 
+// notGranted marks a column of the DDL until system.columns shows it.
+const notGranted = "the account has no grant on it"
+
+// withColumn puts a column in the place that the DDL gave it, or else last.
+func withColumn(columns []catalog.Column, column catalog.Column) []catalog.Column {
+	if i := slices.IndexFunc(columns, func(c catalog.Column) bool { return c.Name == column.Name }); i >= 0 {
+		columns[i] = column
+		return columns
+	}
+	return append(columns, column)
+}
+
 // addTables leaves out the storage of materialized views.
-func (db *database) addTables(ctx context.Context, b *catalog.Builder, scope catalog.Scope) error {
-	details := `, create_table_query AS ddl, primary_key AS key`
+func (db *database) addTables(ctx context.Context, b *catalog.Builder, scope catalog.Scope, server *profile) error {
+	details := `, create_table_query AS ddl, primary_key AS key, partition_key, as_select AS definition`
 	if scope.NamesOnly {
 		details = ""
 	}
 	rows, err := query[struct {
 		catalog.Summary
-		DDL, Key string
-	}](ctx, db, `SELECT database AS schema, name, comment, total_rows AS row_estimate,
+		DDL, Key, PartitionKey, Definition string
+	}](ctx, db, `SELECT database AS schema, name, comment, total_rows AS row_estimate, total_bytes AS size_bytes,
 		multiIf(engine = 'MaterializedView', 'materialized_view', endsWith(engine, 'View'), 'view', 'table') AS type
 		`+details+` FROM system.tables WHERE `+inScope(scope, "name")+`
 		AND NOT is_temporary AND NOT startsWith(name, '.inner') ORDER BY database, name`, naming(scope.Table))
 	for _, row := range rows {
 		table := b.Add(row.Summary)
-		table.PrimaryKey = expressions(row.Key)
+		table.RowSecurity = server.filters(table.ID)
+		table.PrimaryKey, table.PartitionKey, table.Definition = expressions(row.Key), row.PartitionKey, row.Definition
 		if len(table.PrimaryKey) > 0 {
 			table.Indexes = []catalog.Index{
 				{Name: "PRIMARY", Columns: table.PrimaryKey, Method: "sparse", Implied: true},
@@ -107,8 +127,16 @@ func (c tableColumn) column() catalog.Column {
 	} else if c.Kind != "" {
 		column.Default = &c.Expression
 	}
+	t, err := parseType(c.Type, nil)
+	switch {
+	case err == nil:
+	case strings.Contains(c.Type, "AggregateFunction("):
+		column.Unreadable = "the state of an aggregate; use finalizeAggregation or a -Merge function"
+	default:
+		column.Unreadable = "an unknown type; use toString"
+	}
 	// The loop looks through Nullable and LowCardinality to the type inside.
-	for t, _ := parseType(c.Type, nil); t != nil; t = t.elements[0] {
+	for ; t != nil; t = t.elements[0] {
 		column.Nullable = column.Nullable ||
 			t.layout == nullableLayout || t.layout == variantLayout || t.layout == dynamicLayout
 		if t.layout == fixedLayout {
@@ -159,7 +187,7 @@ func expressions(key string) (parts []string) {
 	return parts
 }
 
-// addDeclarations reads the indexes, projections and constraints in a table's
+// addDeclarations reads the columns, indexes, projections and constraints in a table's
 // DDL, where the server quotes the name of every column.
 func addDeclarations(table *catalog.Table, ddl string) {
 	tokens, _ := syntax.Scan(ddl) // the tokens before an error are enough
@@ -171,6 +199,10 @@ func addDeclarations(table *catalog.Table, ddl string) {
 		name := unquote(item.At(1))
 		method := slices.IndexFunc(item, func(t sqlscan.Token) bool { return t.Depth == 1 && t.Text == "TYPE" })
 		switch {
+		case item[0].Kind == sqlscan.Quoted && table.Type == catalog.TypeTable && !slices.ContainsFunc(item, isEphemeral):
+			table.Columns = append(table.Columns, catalog.Column{
+				Name: unquote(item[0]), Type: item.At(1).Text, Unreadable: notGranted,
+			})
 		case item[0].Is("CONSTRAINT") && item.At(2).Is("CHECK"):
 			table.Checks = append(table.Checks, catalog.Check{Name: name, SQL: textOf(ddl, item[3:])})
 			table.Constraints = append(table.Constraints, catalog.Constraint{Name: name})
@@ -186,3 +218,5 @@ func addDeclarations(table *catalog.Table, ddl string) {
 		}
 	}
 }
+
+func isEphemeral(t sqlscan.Token) bool { return t.Text == "EPHEMERAL" }

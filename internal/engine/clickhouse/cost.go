@@ -20,13 +20,14 @@ const (
 )
 
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
-	sql, tokens := withoutFormat(read.Statement())
+	statement := withPackedLists(read.Statement())
+	sql, tokens := withoutFormat(statement)
 	start := explained(tokens)
 	if tokens[0].Is("SHOW", "DESCRIBE", "DESC", "EXISTS") && !slices.ContainsFunc(tokens, isSelect) ||
 		start > 0 && !slices.ContainsFunc(tokens[:start], isAnalyze) {
 		return 0, nil
 	}
-	e := estimator{database: db, parameters: parametersOf(read.Statement())}
+	e := estimator{database: db, parameters: parametersOf(statement)}
 	if err := e.loadSizes(ctx, tokens); err != nil {
 		return 0, err
 	}
@@ -35,7 +36,7 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 		return int64(min(inner, endless)), err
 	}
 	if sql = sql[tokens[start].Start:]; start == 0 {
-		sql = limited(read)
+		sql = limited(read).sql
 	}
 	outer, err := e.reads(ctx, sql, tokens[start:])
 	return int64(min(max(outer, inner), endless)), err

@@ -38,7 +38,8 @@ func (c *connection) post(at endpoint, r request, format string) (*http.Response
 	for name, text := range r.parameters {
 		options.Set("param_"+name, text)
 	}
-	post, err := http.NewRequest(http.MethodPost, "http://"+at.address+"/?"+options.Encode(), strings.NewReader(r.sql))
+	target := url.URL{Scheme: "http", Host: at.address, Path: "/" + at.path, RawQuery: options.Encode()}
+	post, err := http.NewRequest(http.MethodPost, target.String(), strings.NewReader(r.sql))
 	if err != nil {
 		return nil, engine.BadURL("the host is malformed")
 	}
@@ -135,7 +136,7 @@ func refusalIn(response *http.Response) error {
 		return engine.LoginFailed()
 	}
 	return fault.New(fault.DB, "no connection: the server answered with HTTP status %d", response.StatusCode).
-		WithHint("Check the port and the TLS options. The native port needs clickhouse+native://.").Because(fault.Unreachable, "")
+		WithHint("Check the port, the TLS options and any proxy's path. The native port needs clickhouse+native://.").Because(fault.Unreachable, "")
 }
 
 // resultBody holds the end of a response back until it is known. A server that

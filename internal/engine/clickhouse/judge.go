@@ -104,7 +104,7 @@ func explained(tokens sqlscan.Tokens) (start int) {
 func (db *database) inspect(tokens sqlscan.Tokens) ([]call, error) {
 	var levels []clause // by depth
 	for i, token := range tokens {
-		levels = append(levels[:min(len(levels), token.Depth+1)], make([]clause, max(0, token.Depth+1-len(levels)))...)
+		levels = clausesTo(levels, token.Depth)
 		if levels[token.Depth].advance(tokens, i) {
 			// Some servers open a file that is named as a table.
 			if next := tokens.At(i + 1); next.Kind == sqlscan.String || namesPath(next) || tokens.At(i+2).Is(".") && namesPath(tokens.At(i+3)) {
@@ -136,6 +136,11 @@ func refuse(clause, hint string) error {
 
 // clause is the state of the walk inside one pair of brackets.
 type clause struct{ selects, inFrom bool }
+
+// clausesTo returns the states as far as a depth, with new ones for the brackets just entered.
+func clausesTo(levels []clause, depth int) []clause {
+	return append(levels[:min(len(levels), depth+1)], make([]clause, max(0, depth+1-len(levels)))...)
+}
 
 // advance moves past tokens[i], and reports whether a table may follow it.
 func (c *clause) advance(tokens sqlscan.Tokens, i int) bool {

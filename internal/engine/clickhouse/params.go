@@ -1,7 +1,9 @@
 package clickhouse
 
 import (
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +17,59 @@ import (
 const boundPrefix = "readgate_"
 
 func placeholder(_ int, arg sqlscan.Arg) string {
-	return "{" + boundPrefix + arg.Name + ":" + parameterType(arg) + "}"
+	return "{" + boundName(arg) + ":" + parameterType(arg) + "}"
+}
+
+// boundName spells the items of a list, such as ids[0], as words.
+func boundName(arg sqlscan.Arg) string {
+	if list, item, isItem := strings.Cut(arg.Name, "["); isItem {
+		return boundPrefix + strings.TrimSuffix(item, "]") + "_" + list
+	}
+	return boundPrefix + arg.Name
+}
+
+// longList is the most items that travel one by one. Over HTTP the server takes
+// only 1,000 parameters.
+const longList = 50
+
+// withPackedLists binds each long list of like items as one array.
+func withPackedLists(statement guard.Statement) guard.Statement {
+	lists := map[string][]sqlscan.Arg{}
+	for _, arg := range statement.Args {
+		name, item, isItem := strings.Cut(arg.Name, "[")
+		if isItem && item == strconv.Itoa(len(lists[name]))+"]" { // a second use repeats the items
+			lists[name] = append(lists[name], arg)
+		}
+	}
+	packed := statement
+	for name, items := range lists {
+		if len(items) <= longList {
+			continue
+		}
+		array := sqlscan.Arg{Name: name, Kind: sqlscan.JSONArg, Text: string(arrayJSON(items))}
+		if elementType(array) != "" {
+			spelt := convert(items, func(item sqlscan.Arg) string { return placeholder(0, item) })
+			packed.Text = strings.ReplaceAll(packed.Text, "("+strings.Join(spelt, ", ")+")", "("+placeholder(0, array)+")")
+			packed.Args = append(slices.Clip(packed.Args), array)
+		}
+	}
+	if packed.Text != statement.Text {
+		packed.Tokens, _ = syntax.Scan(packed.Text) // only placeholders have changed
+	}
+	return packed
+}
+
+func arrayJSON(items []sqlscan.Arg) []byte {
+	text, _ := json.Marshal(convert(items, func(item sqlscan.Arg) any { // each is a string or valid JSON
+		switch item.Kind {
+		case sqlscan.StringArg:
+			return item.Text
+		case sqlscan.BytesArg:
+			return map[string]string{"$bytes": item.Text}
+		}
+		return json.RawMessage(item.Text)
+	}))
+	return text
 }
 
 // floatDigits is how many decimal digits a Float64 always keeps.
@@ -89,7 +143,7 @@ func parametersOf(statement guard.Statement) map[string]string {
 		if arg.Name == "" {
 			given["p"+strconv.Itoa(i+1)] = arg
 		} else {
-			given[boundPrefix+arg.Name] = arg
+			given[boundName(arg)] = arg
 		}
 	}
 	parameters, tokens := map[string]string{}, statement.Tokens
@@ -99,9 +153,12 @@ func parametersOf(statement guard.Statement) map[string]string {
 			continue
 		}
 		text := escaped(arg.Text)
-		if arg.Kind == sqlscan.NullArg {
+		switch {
+		case arg.Kind == sqlscan.NullArg:
 			text = `\N`
-		} else if arg.Kind == sqlscan.JSONArg && tokens[i+3].Is("Array", "Map") {
+		case arg.Kind == sqlscan.BytesArg:
+			text = escapedBytes(arg)
+		case arg.Kind == sqlscan.JSONArg && tokens[i+3].Is("Array", "Map"):
 			text = literal(arg, 0)
 		}
 		parameters[tokens[i+1].Text] = text
@@ -114,6 +171,10 @@ func escaped(text string) string {
 	return strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`, "\x00", `\0`).Replace(text)
 }
 
+var hexPair = regexp.MustCompile(`..`)
+
+func escapedBytes(arg sqlscan.Arg) string { return hexPair.ReplaceAllString(arg.Text, `\x$0`) }
+
 // maxLiteralDepth bounds the work on nested JSON. What lies deeper is left for
 // the server to complain of.
 const maxLiteralDepth = 8
@@ -122,6 +183,9 @@ const maxLiteralDepth = 8
 func literal(arg sqlscan.Arg, depth int) string {
 	if arg.Kind == sqlscan.StringArg {
 		return syntax.Literal(arg.Text)
+	}
+	if arg.Kind == sqlscan.BytesArg {
+		return "'" + escapedBytes(arg) + "'"
 	}
 	if arg.Kind != sqlscan.JSONArg || depth == maxLiteralDepth {
 		return arg.Text

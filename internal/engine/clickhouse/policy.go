@@ -270,8 +270,7 @@ func (p *protection) relations(ctx context.Context, names []string) ([]policy.Re
 			if c.Schema != t.Schema || c.Table != t.Name {
 				continue
 			}
-			starred := server.settings["asterisk_include_"+strings.ToLower(c.Kind)+"_columns"].Value == "1"
-			relation.Columns = append(relation.Columns, policy.Column{Name: c.Name, Mask: maskFor(c.Type), Expression: c.Expression, Implicit: c.computed() && !starred})
+			relation.Columns = append(relation.Columns, policy.Column{Name: c.Name, Mask: maskFor(c.Type), Expression: c.Expression, Implicit: server.leavesOut(c)})
 			if c.Kind == "ALIAS" && relation.Class == policy.Ordinary { // it is evaluated on reading, and may look another table up
 				sources = append(sources, "SELECT "+c.Expression)
 			}

@@ -16,11 +16,15 @@ import (
 
 // profile is what the server and the account's settings mean for a query.
 type profile struct {
-	expires        time.Time
-	database       string
-	zone           *time.Location // of a DateTime that names none
-	settings       map[string]setting
-	tableFunctions map[string]bool
+	expires  time.Time
+	database string
+	zone     *time.Location // of a DateTime that names none
+	// The zones as the server names them: the account's, and the one that the
+	// connection asks for, if any.
+	ownZone, wantedZone string
+	rowPolicies         []rowPolicy
+	settings            map[string]setting
+	tableFunctions      map[string]bool
 	// userFunctions holds definitions by name in lower case. That of a function
 	// which is not written in SQL is empty.
 	userFunctions map[string][]string
@@ -42,7 +46,15 @@ var pins = map[string]string{
 	"cancel_http_readonly_queries_on_client_close": "1",
 	// With break, a result that a limit cut short would look whole.
 	"timeout_overflow_mode": "throw", "read_overflow_mode": "throw", "result_overflow_mode": "throw",
+	"group_by_overflow_mode": "throw", "sort_overflow_mode": "throw", "distinct_overflow_mode": "throw",
+	"set_overflow_mode": "throw", "join_overflow_mode": "throw", "transfer_overflow_mode": "throw",
 }
+
+// Settings that some queries send.
+const (
+	sessionZone = "session_timezone"
+	vectorLimit = "max_limit_for_vector_search_queries"
+)
 
 // requiredPins stop every query if they are locked at another value.
 var requiredPins = set("dialect output_format_binary_write_json_as_string")
@@ -55,7 +67,10 @@ func (db *database) currentProfile(ctx context.Context) (*profile, error) {
 	if known := db.profile.Load(); known != nil && time.Now().Before(known.expires) {
 		return known, nil
 	}
-	names := []string{"readonly", "max_execution_time", "asterisk_include_alias_columns", "asterisk_include_materialized_columns"}
+	names := []string{
+		"readonly", "max_execution_time", sessionZone, vectorLimit,
+		"asterisk_include_alias_columns", "asterisk_include_materialized_columns",
+	}
 	names = slices.AppendSeq(names, maps.Keys(pins))
 	lookUp := request{zone: time.UTC, sql: `
 		SELECT 'setting' AS kind, name, value, ifNull(min, '') AS min, ifNull(max, '') AS max, toBool(readonly) AS locked
@@ -86,7 +101,7 @@ func (db *database) currentProfile(ctx context.Context) (*profile, error) {
 		case "setting":
 			p.settings[name] = row.setting
 		case "session":
-			p.database, p.zone = row.Name, loadZone(row.Value)
+			p.database, p.ownZone = row.Name, row.Value
 		case "table":
 			p.tableFunctions[name] = true
 		case "user":
@@ -96,8 +111,30 @@ func (db *database) currentProfile(ctx context.Context) (*profile, error) {
 	if p.database == "" || len(p.tableFunctions) == 0 || p.settings["readonly"].Value == "" {
 		return nil, fault.New(fault.DB, "the server does not list its settings and table functions, so no query can be guarded")
 	}
-	db.profile.Store(p)
+	p.wantedZone, p.rowPolicies = db.endpoint.zone, db.readRowPolicies(ctx)
+	p.zone = loadZone(p.zoneName())
+	if ctx.Err() == nil { // or else the row policies may be missing
+		db.profile.Store(p)
+	}
 	return p, nil
+}
+
+func (p *profile) setsZone() bool {
+	current, exists := p.settings[sessionZone]
+	return p.wantedZone != "" && exists && !current.Locked
+}
+
+// zoneName returns the zone that queries run in.
+func (p *profile) zoneName() string {
+	if p.setsZone() {
+		return p.wantedZone
+	}
+	return p.ownZone
+}
+
+// leavesOut reports whether * passes over a column.
+func (p *profile) leavesOut(c tableColumn) bool {
+	return c.computed() && p.settings["asterisk_include_"+strings.ToLower(c.Kind)+"_columns"].Value != "1"
 }
 
 // settingsFor returns the settings of a query that may take the given time.
@@ -115,6 +152,9 @@ func (p *profile) settingsFor(limit time.Duration) (map[string]string, error) {
 			return nil, fault.New(fault.DB, "the account's profile fixes %s at a value other than %s", name, pinned).
 				WithHint("The operator must change the profile, or use another account.")
 		}
+	}
+	if p.setsZone() {
+		sent[sessionZone] = p.wantedZone
 	}
 	if timeout, exists := p.settings["max_execution_time"]; exists && !timeout.Locked {
 		seconds := max(limit.Seconds(), 0.001)

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"regexp"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
-
-	"github.com/ClickHouse/clickhouse-go/v2/lib/proto"
 
 	"readgate/internal/engine"
 	"readgate/internal/fault"
@@ -24,6 +22,7 @@ type request struct {
 	parameters map[string]string
 	settings   map[string]string
 	zone       *time.Location
+	addedLimit int  // a LIMIT that the caller did not write, or 0
 	totals     bool // the result may end with the row of WITH TOTALS
 }
 
@@ -63,15 +62,21 @@ func (r *receiver) fail(err error) {
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
-	return db.execute(ctx, request{sql: limited(read), parameters: parametersOf(read.Statement()), totals: hasTotals(read.Statement().Tokens)}, sink)
+	server, err := db.currentProfile(ctx)
+	if err != nil {
+		return err
+	}
+	server.notify(sink, read.Statement().Tokens)
+	return db.execute(ctx, limited(read), sink)
 }
 
 func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
-	sql, _ := withoutFormat(read.Statement())
-	if sql = "EXPLAIN indexes = 1 " + sql; analyze {
-		sql = "EXPLAIN ANALYZE " + limited(read) // as the cost guard saw it
+	r, verb := limited(read), "EXPLAIN ANALYZE " // as the cost guard saw it
+	if !analyze {
+		r, verb = limited(read.Uncapped()), "EXPLAIN indexes = 1 "
 	}
-	return db.execute(ctx, request{sql: sql, parameters: parametersOf(read.Statement())}, sink)
+	r.sql, r.totals = verb+r.sql, false
+	return db.execute(ctx, r, sink)
 }
 
 // withoutFormat drops a closing FORMAT clause, since the reply has one form.
@@ -87,21 +92,35 @@ func withoutFormat(statement guard.Statement) (string, sqlscan.Tokens) {
 	return text, tokens
 }
 
-// limited returns the text to run. A set operation gets no LIMIT, which would
-// apply to its last operand alone.
-func limited(read guard.Read) string {
-	text, tokens := withoutFormat(read.Statement())
+// limited returns the request to run.
+func limited(read guard.Read) request {
+	statement := withPackedLists(read.Statement())
+	text, tokens := withoutFormat(statement)
+	r := request{sql: text, parameters: parametersOf(statement), totals: hasTotals(tokens)}
+	if takesLimit(tokens) {
+		r.sql, _ = sqlscan.WithLimit(text, tokens, read.MaxRows())
+	}
+	if r.sql != text {
+		r.addedLimit = read.MaxRows()
+	}
+	return r
+}
+
+// takesLimit is false for a set operation, where a LIMIT would apply to the last
+// operand alone, and for a search by distance, where it could choose an approximate index.
+func takesLimit(tokens sqlscan.Tokens) bool {
 	for i, token := range tokens {
 		leavesColumnsOut := tokens.At(i-1).Is("*") && !startsQuery(tokens, i+1)
-		if token.Depth == 0 && (token.Is("UNION", "INTERSECT", "TOP") || token.Is("EXCEPT") && !leavesColumnsOut) {
-			return text
+		combines := token.Is("UNION", "INTERSECT", "TOP") || token.Is("EXCEPT") && !leavesColumnsOut
+		if token.Depth == 0 && combines || tokens.At(i+1).Is("(") && distanceFunction.MatchString(nameOf(token)) {
+			return false
 		}
 	}
-	if last := tokens[len(tokens)-1]; last.Kind != sqlscan.Symbol || last.Is(")", "]", "}", "*") {
-		text, _ = sqlscan.WithLimit(text, tokens, read.MaxRows())
-	}
-	return text
+	last := tokens[len(tokens)-1]
+	return last.Kind != sqlscan.Symbol || last.Is(")", "]", "}", "*")
 }
+
+var distanceFunction = regexp.MustCompile(`(?i)L2Distance|distanceL2|cosineDistance|(dot|scalar)Product`)
 
 func startsQuery(tokens sqlscan.Tokens, i int) bool {
 	for tokens.At(i).Is("(") {
@@ -119,6 +138,12 @@ func (db *database) execute(ctx context.Context, r request, sink engine.Sink) er
 	deadline, _ := ctx.Deadline()
 	if r.settings, err = server.settingsFor(time.Until(deadline)); err != nil {
 		return err
+	}
+	// A view may search by distance too. This leaves the index to the limits below ours.
+	if most := server.settings[vectorLimit]; r.addedLimit > 1 && most.Name != "" && !most.Locked {
+		if own, _ := strconv.Atoi(most.Value); r.addedLimit <= own {
+			r.settings[vectorLimit] = strconv.Itoa(r.addedLimit - 1)
+		}
 	}
 	r.zone = server.zone
 	err = db.exchange(ctx, r, sink)
@@ -138,9 +163,13 @@ func (db *database) exchange(ctx context.Context, r request, sink engine.Sink) e
 	r.id = "readgate-" + rand.Text()
 	link, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
+	var answered atomic.Bool
 	kill := func(ctx context.Context) {
 		sql := "KILL QUERY WHERE query_id = " + syntax.Literal(r.id) + " ASYNC"
-		_ = db.send(ctx, request{sql: sql}, &receiver{stopped: func() {}}) // hanging up and the timeout remain
+		err := db.send(ctx, request{sql: sql}, &receiver{stopped: func() {}}) // hanging up and the timeout remain
+		if err == nil || fault.From(err).Native != "" {
+			answered.Store(true)
+		}
 	}
 	// A KILL that overtakes the query finds nothing, so it is repeated.
 	watcher := engine.Watch(ctx, engine.Interrupter{Cancel: kill, Repeat: true, HangUp: hangUp})
@@ -153,6 +182,8 @@ func (db *database) exchange(ctx context.Context, r request, sink engine.Sink) e
 	switch {
 	case to.err != nil:
 		return to.err
+	case link.Err() != nil && !answered.Load() && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return errFrozen
 	case ctx.Err() != nil && (err == nil || fault.From(err).Cause != fault.Unreachable):
 		return engine.ErrTimedOut // a stopped query may end as if it were whole
 	}
@@ -176,51 +207,4 @@ func query[T any](ctx context.Context, db *database, sql string, parameters map[
 	return engine.Collect[T](func(sink engine.Sink) error {
 		return db.execute(ctx, request{sql: sql, parameters: parameters}, sink)
 	})
-}
-
-// The server's error codes.
-const (
-	codeSyntax          = 62
-	codeUnknownDatabase = 81
-	codeTimeout         = 159
-	codeReadOnly        = 164
-	codeConstraint      = 452
-)
-
-var (
-	loginCodes   = map[int32]bool{192: true, 193: true, 194: true, 195: true, 516: true}
-	missingCodes = map[int32]fault.Cause{
-		60: fault.MissingTable, 390: fault.MissingTable, 47: fault.MissingColumn, 46: fault.MissingFunction, 63: fault.MissingFunction,
-	}
-
-	missingName = regexp.MustCompile("['`]([^'`]+)['`]|(?:Table|function) (\\S+?)\\.?(?: |$)")
-	// trailer starts what is left out of a message: suggestions, which could name
-	// a hidden table, the echo of the query, and the server's version.
-	trailer = regexp.MustCompile(`(?is)[\s.,:(]*(?:maybe you meant|did you mean|\bin scope |while executing '|stack trace|\([A-Z_]+\) \(version ).*`)
-
-	errNoDatabase = fault.NoConnection("the database does not exist",
-		"Check the database in the connection's URL, and default_schema.")
-)
-
-// translate classifies the server's complaint.
-func translate(complaint *proto.Exception) error {
-	if loginCodes[complaint.Code] {
-		return engine.LoginFailed()
-	}
-	reason, _, _ := strings.Cut(trailer.ReplaceAllString(strings.TrimSpace(complaint.Message), ""), ". Expected one of:")
-	failure := &fault.Error{Code: fault.DB, Reason: reason, Native: strconv.Itoa(int(complaint.Code))}
-	switch complaint.Code {
-	case codeTimeout:
-		return failure.Because(fault.TimedOut, "")
-	case codeReadOnly:
-		return failure.WithHint("ClickHouse allows few table functions in read-only mode. Use numbers() for zeros(), values() for format(), the name for dictionary(), and EXPLAIN as a statement of its own.")
-	}
-	if match := missingName.FindStringSubmatch(reason); match != nil {
-		return failure.Because(missingCodes[complaint.Code], match[1]+match[2])
-	}
-	return failure
-}
-
-func hasCode(err error, code int) bool {
-	return err != nil && fault.From(err).Native == strconv.Itoa(code)
 }

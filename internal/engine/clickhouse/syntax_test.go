@@ -125,8 +125,8 @@ func FuzzJudge(f *testing.F) {
 				t.Errorf("%q passed with %s", text, token.Text)
 			}
 		}
-		if _, _, err := syntax.Statement(limited(read)); err != nil && !errors.Is(err, sqlscan.ErrTooDeep) {
-			t.Errorf("%q is sent as %q: %v", text, limited(read), err)
+		if _, _, err := syntax.Statement(limited(read).sql); err != nil && !errors.Is(err, sqlscan.ErrTooDeep) {
+			t.Errorf("%q is sent as %q: %v", text, limited(read).sql, err)
 		}
 	})
 }

@@ -173,9 +173,18 @@ func timestamps(named sqlscan.Tokens, zone *time.Location) func(seconds, nanosec
 
 // loadZone returns nil for a zone that it does not know.
 func loadZone(name string) *time.Location {
-	zone, _ := time.LoadLocation(name)
+	if offset, fixed := strings.CutPrefix(name, fixedZone); fixed {
+		name = strings.TrimSuffix(offset, ":00")
+	}
+	zone, err := value.Zone(name)
+	if err != nil {
+		return nil
+	}
 	return zone
 }
+
+// fixedZone starts the server's name for an offset, such as Fixed/UTC+05:30:00.
+const fixedZone = "Fixed/UTC"
 
 // record returns a tuple, as an object if its fields have names.
 func record(t *dataType, fields []value.Value) value.Value {
