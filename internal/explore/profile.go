@@ -126,6 +126,9 @@ type profiler struct {
 // read keeps the rows of a sample, unless it fails or an earlier read had some and it has none.
 func (p *profiler) read(ctx context.Context, sample engine.Sample) error {
 	counts := &tallies{byName: map[string]*tally{}, language: p.session.Language(), wanted: p.paths}
+	if p.table.Inferred {
+		counts.known = engine.PathsOf(p.table)
+	}
 	outcome, err := p.session.Sample(ctx, sample, counts)
 	if err == nil && (counts.rows > 0 || p.counts == nil) {
 		p.counts, p.drawn, p.last = counts, sample, outcome

@@ -24,7 +24,8 @@ const everyType = `CREATE TABLE typed (i Int8, big UInt64, huge Int256, f Float3
 	pair Tuple(Int8, String), m Map(String, Int8), low LowCardinality(Nullable(String)), j JSON, dyn Dynamic, p Point)
 	ENGINE = MergeTree PARTITION BY toYYYYMM(day) ORDER BY i`
 
-const everyValue = `INSERT INTO typed VALUES (1, 18446744073709551615, -1e0, 0.1, 0.1, '12345678901234567890.0123456789',
+const everyValue = `INSERT INTO typed VALUES (1, 18446744073709551615, -1e0, 0.1, 0.1,
+	'12345678901234567890.0123456789',
 	true, 'é\t\\', unhex('00ff27'), 'ab', 'a', '00112233-4455-6677-8899-aabbccddeeff', '1.2.3.4', '::1', '2024-02-29',
 	'1901-01-01', '2024-01-01 20:00:00', '2024-01-01 20:00:00', '2024-01-01 20:00:00.123456', ['x'], (1, 'x'),
 	{'k': 1}, 'low', '{"a": 1}', 'dyn', (1, 2))`
@@ -35,9 +36,15 @@ func TestPrintedValuesFindTheirRows(t *testing.T) {
 		enginetest.PrintedValuesFindTheirRows(t, s, "typed")
 		for _, column := range s.Query("SELECT * EXCEPT (j, dyn) FROM typed").Columns {
 			none := enginetest.Args{"params": json.RawMessage(`{"v": []}`)}
-			s.WantRows("SELECT countIf("+column+" IN (:v)), countIf("+column+" NOT IN (:v)) FROM typed", "[[0,1]]", none)
+			s.WantRows(
+				"SELECT countIf("+column+" IN (:v)), countIf("+column+" NOT IN (:v)) FROM typed",
+				"[[0,1]]",
+				none,
+			)
 		}
-		bytes := enginetest.Args{"params": json.RawMessage(`{"v": {"$bytes": "0x00ff27"}, "l": [{"$bytes": "00ff27"}]}`)}
+		bytes := enginetest.Args{
+			"params": json.RawMessage(`{"v": {"$bytes": "0x00ff27"}, "l": [{"$bytes": "00ff27"}]}`),
+		}
 		s.WantRows("SELECT raw = :v, raw IN :l, has(:l, raw) FROM typed", "[[1,1,1]]", bytes)
 	})
 }
@@ -51,7 +58,7 @@ func TestLongLists(t *testing.T) {
 		guarded := func(_ *config.Config, c *config.Connection) { c.MaxRowsEstimate = 1000 }
 		enginetest.Start(t, Driver, url, guarded).WantRows(
 			"SELECT countIf(number IN (:n)) a, countIf(number NOT IN :n) b, countIf(toString(number) IN (:s)) c "+
-"FROM numbers(9)",
+				"FROM numbers(9)",
 			"[[5,4,3]]", enginetest.Args{"params": enginetest.Args{"n": numbers, "s": texts}})
 	})
 }
@@ -59,11 +66,17 @@ func TestLongLists(t *testing.T) {
 func TestTimeZones(t *testing.T) {
 	box := newSandbox(t, "CREATE TABLE t ENGINE = Memory AS SELECT toDateTime('2024-01-01 20:00:00') AS at")
 	box.each(t, func(t *testing.T, url string) {
-		for zone, want := range map[string]string{"Asia/Shanghai": "2024-01-02 04:00:00", "-03:30": "2024-01-01 16:30:00"} {
+		for zone, want := range map[string]string{
+			"Asia/Shanghai": "2024-01-02 04:00:00", "-03:30": "2024-01-01 16:30:00",
+		} {
 			s := enginetest.Start(t, Driver, url+"?timezone=UTC", func(_ *config.Config, c *config.Connection) {
 				c.TimeZone = zone
 			})
-			if reply := s.WantQuiet("SELECT at FROM t WHERE at = '" + want + "'"); string(reply.Rows) != `[["`+want+`"]]` {
+			if reply := s.WantQuiet(
+				"SELECT at FROM t WHERE at = '" + want + "'",
+			); string(
+				reply.Rows,
+			) != `[["`+want+`"]]` {
 				t.Errorf("in %s, got %s", zone, reply.Text)
 			}
 		}
@@ -195,9 +208,11 @@ func TestIgnoredOptionsAreNamed(t *testing.T) {
 func TestHintsFitTheirCause(t *testing.T) {
 	s := enginetest.Start(t, Driver, newSandbox(t).url(t, "clickhouse_http"))
 	for text, want := range map[string]string{
-		"SELECT 'a' + 1": "Correct the query", "SELECT toDate('x')": "Correct the query", "SELECT 1 2": "Correct the query",
-		"SELECT number, count() FROM numbers(1)": "Correct the query", "SELECT 'a' ORDER BY 1 COLLATE 'none'": "collation",
-		"SELECT throwIf(1)": "may not be at fault",
+		"SELECT 'a' + 1": "Correct the query", "SELECT toDate('x')": "Correct the query",
+		"SELECT 1 2":                             "Correct the query",
+		"SELECT number, count() FROM numbers(1)": "Correct the query",
+		"SELECT 'a' ORDER BY 1 COLLATE 'none'":   "collation",
+		"SELECT throwIf(1)":                      "may not be at fault",
 	} {
 		if reply := s.WantError(text, "db_error"); !strings.Contains(reply.Hint, want) {
 			t.Errorf("%s gave %s", text, reply.Text)
@@ -221,7 +236,10 @@ func TestGrantsFollowThePolicy(t *testing.T) {
 		t.Fatal(grants, err)
 	}
 	for i, statement := range grants.Statements {
-		if _, err := box.try("SELECT formatQuery("+syntax.Literal(statement)+")", url.Values{}); (err != nil) != (i == 0) {
+		if _, err := box.try(
+			"SELECT formatQuery("+syntax.Literal(statement)+")",
+			url.Values{},
+		); (err != nil) != (i == 0) {
 			t.Errorf("%s: %v", statement, err)
 		}
 	}

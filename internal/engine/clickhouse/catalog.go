@@ -66,8 +66,13 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.
 		table.Columns = withColumn(table.Columns, column)
 	}
 	if err == nil && scope.Table == (catalog.ID{}) {
-		b.Routines, err = query[catalog.Routine](ctx, db, `SELECT name, extract(value, ' AS \\(?(.*?)\\)? ->') AS arguments
-			FROM (`+userFunctionsSQL+`) ORDER BY name`, nil)
+		b.Routines, err = query[catalog.Routine](
+			ctx,
+			db,
+			`SELECT name, extract(value, ' AS \\(?(.*?)\\)? ->') AS arguments
+			FROM (`+userFunctionsSQL+`) ORDER BY name`,
+			nil,
+		)
 	}
 	return &b.Snapshot, err
 }
@@ -199,7 +204,8 @@ func addDeclarations(table *catalog.Table, ddl string) {
 		name := unquote(item.At(1))
 		method := slices.IndexFunc(item, func(t sqlscan.Token) bool { return t.Depth == 1 && t.Text == "TYPE" })
 		switch {
-		case item[0].Kind == sqlscan.Quoted && table.Type == catalog.TypeTable && !slices.ContainsFunc(item, isEphemeral):
+		case item[0].Kind == sqlscan.Quoted && table.Type == catalog.TypeTable &&
+			!slices.ContainsFunc(item, isEphemeral):
 			table.Columns = append(table.Columns, catalog.Column{
 				Name: unquote(item[0]), Type: item.At(1).Text, Unreadable: notGranted,
 			})

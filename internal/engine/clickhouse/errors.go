@@ -39,13 +39,22 @@ var (
 	}{
 		{[]int32{codeReadOnly}, "ClickHouse allows few table functions in read-only mode. Use numbers() for zeros(), " +
 			"values() for format(), the name for dictionary(), and EXPLAIN as a statement of its own."},
-		{[]int32{497}, "The account lacks that privilege. Use what describe_table shows as readable, or tell the user."},
-		{[]int32{241}, "It needs too much memory. Filter first, group by less, or put the smaller table last in a join."},
+		{
+			[]int32{497},
+			"The account lacks that privilege. Use what describe_table shows as readable, or tell the user.",
+		},
+		{
+			[]int32{241},
+			"It needs too much memory. Filter first, group by less, or put the smaller table last in a join.",
+		},
 		{[]int32{158, 160, 191, 307, 396}, "The account's profile limits how much a query may take. Read less."},
 		{[]int32{201, 202}, "The server or the account's quota takes no more queries now. Try again later."},
 		{[]int32{473}, "The table is locked by other work. Try again later."},
 		{[]int32{236, 394}, "Someone stopped the query, or the server is shutting down. Ask before you repeat it."},
-		{[]int32{209, 210, 279, 369}, "Another server of the cluster did not answer. Try again later, or tell the user."},
+		{
+			[]int32{209, 210, 279, 369},
+			"Another server of the cluster did not answer. Try again later, or tell the user.",
+		},
 		{[]int32{186}, "The server lacks that collation; system.collations lists those that it has."},
 		{[]int32{344}, "The server has that feature turned off. Write the query in another way."},
 	}

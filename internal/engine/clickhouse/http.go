@@ -136,7 +136,9 @@ func refusalIn(response *http.Response) error {
 		return engine.LoginFailed()
 	}
 	return fault.New(fault.DB, "no connection: the server answered with HTTP status %d", response.StatusCode).
-		WithHint("Check the port, the TLS options and any proxy's path. The native port needs clickhouse+native://.").Because(fault.Unreachable, "")
+		WithHint(
+			"Check the port, the TLS options and any proxy's path. The native port needs clickhouse+native://.",
+		).Because(fault.Unreachable, "")
 }
 
 // resultBody holds the end of a response back until it is known. A server that

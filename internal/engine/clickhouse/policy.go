@@ -270,8 +270,17 @@ func (p *protection) relations(ctx context.Context, names []string) ([]policy.Re
 			if c.Schema != t.Schema || c.Table != t.Name {
 				continue
 			}
-			relation.Columns = append(relation.Columns, policy.Column{Name: c.Name, Mask: maskFor(c.Type), Expression: c.Expression, Implicit: server.leavesOut(c)})
-			if c.Kind == "ALIAS" && relation.Class == policy.Ordinary { // it is evaluated on reading, and may look another table up
+			relation.Columns = append(
+				relation.Columns,
+				policy.Column{
+					Name:       c.Name,
+					Mask:       maskFor(c.Type),
+					Expression: c.Expression,
+					Implicit:   server.leavesOut(c),
+				},
+			)
+			if c.Kind == "ALIAS" &&
+				relation.Class == policy.Ordinary { // it is evaluated on reading, and may look another table up
 				sources = append(sources, "SELECT "+c.Expression)
 			}
 			// Narrower and narrower samples would spell out the key.

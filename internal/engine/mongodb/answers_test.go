@@ -204,4 +204,8 @@ func TestProfilesEnterArraysAndMaps(t *testing.T) {
 	if !strings.Contains(reply.Text, want) {
 		t.Errorf("got %s", reply.Text)
 	}
+	reply = s.Call("profile_table", enginetest.Args{"table": "maps", "sample_size": 2000})
+	if len(reply.Text) > 4000 || !strings.Contains(reply.Text, `{"value":"gold","count":1000}`) {
+		t.Errorf("got %.2000s", reply.Text)
+	}
 }

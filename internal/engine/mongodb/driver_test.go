@@ -25,6 +25,7 @@ func TestURLForms(t *testing.T) {
 		strings.Replace(db.url, "mongodb:", "mongodb+pymongo:", 1):                                              false,
 		db.url + "&retryWrites=True&w=majority&readPreference=secondaryPreferred&timeoutMS=1&unknown=1":         false,
 		db.url + "&tls=true&tlsCAFile=" + ca:                                                                    true,
+		db.url + "&tls=true&tlsAllowInvalidHostnames=true&tlsCAFile=" + ca: true,
 		db.url + "&ssl=True&ssl_ca_certs=" + ca:                                                                 true,
 		db.url + "&tls=true&tlsAllowInvalidCertificates=true":                                                   true,
 	} {
@@ -45,6 +46,7 @@ func TestConnectionErrors(t *testing.T) {
 	}
 	_ = listener.Close()
 	for url, want := range map[string]string{
+		url + "&tls=true&tlsAllowInvalidHostnames=true": "the server's TLS certificate is not trusted",
 		url + "&tls=true":                 "the server's TLS certificate is not trusted",
 		url + "&tls=true&tlsCAFile=/hush": "the URL is not valid",
 		url + "&replicaSet=hush":          "no suitable server",
