@@ -15,11 +15,12 @@ func (l SQL) Idiom(text, name string) string {
 	tokens, _ := l.Dialect.Scan(text) // those before an error will do
 	for i, token := range tokens {
 		key := token.Lower()
-		if tokens.Match(i, ":", ":") {
+		switch {
+		case tokens.Match(i, ":", ":"):
 			key = "::"
-		} else if token.Kind != sqlscan.Word || tokens.At(i-1).Is(".", "AS") {
+		case token.Kind != sqlscan.Word || tokens.At(i-1).Is(".", "AS"):
 			continue
-		} else if tokens.At(i+1).Is("(") && l.Idioms[key] == "" {
+		case tokens.At(i+1).Is("(") && l.Idioms[key] == "":
 			key += "("
 		}
 		if advice := l.Idioms[key]; advice != "" {

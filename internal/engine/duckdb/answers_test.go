@@ -12,6 +12,7 @@ import (
 	"readgate/internal/connstr"
 	"readgate/internal/engine"
 	"readgate/internal/engine/enginetest"
+	"readgate/internal/engine/worker"
 )
 
 func TestSessionSettings(t *testing.T) {
@@ -56,7 +57,10 @@ CREATE TABLE every_type AS SELECT true AS bool, 9007199254740993 AS big, (2 ** 1
 func TestLivedIn(t *testing.T) {
 	path := newFile(t, livedIn)
 	s := enginetest.Start(t, Driver, path)
-	enginetest.EveryToolAnswers(t, s, nil, []string{"broken"})
+	described := enginetest.EveryToolAnswers(t, s, nil, []string{"broken"})
+	if described["main.broken"].Note != worker.BrokenView || described["main.contacts"].Note != "" {
+		t.Errorf("got %+v", described)
+	}
 	enginetest.PrintedValuesFindTheirRows(t, s, "every_type")
 	for _, column := range []string{"blob", "date", "list", "mood"} {
 		s.WantRows(`SELECT 1 FROM every_type WHERE "`+column+`" IN (:v)`, "[]", enginetest.Args{"params": `{"v": []}`})

@@ -8,9 +8,11 @@ import (
 	"embed"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 	"readgate/internal/engine/worker"
 	"readgate/internal/fault"
 	"readgate/internal/sqlscan"
@@ -86,6 +88,16 @@ func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (part *cat
 	part = cut(whole, scope)
 	if scope == (catalog.Scope{}) {
 		part.Routines, err = db.macros(ctx)
+	}
+	if scope.Table.Name != "" && len(part.Tables) == 1 && part.Tables[0].Type == catalog.TypeView {
+		// DuckDB lists the columns that a view once had, and only binding it shows that it is broken.
+		view := &part.Tables[0]
+		path := slices.DeleteFunc(
+			[]string{view.Database, view.Schema, view.Name},
+			func(s string) bool { return s == "" },
+		)
+		_, unbound := fetch[string](ctx, db, "DESCRIBE FROM "+tableRef{path: path}.quoted())
+		view.Problem = engine.When(failedWith(unbound, "Catalog", "Binder"), worker.BrokenView)
 	}
 	return part, err
 }

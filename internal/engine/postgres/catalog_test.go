@@ -1,11 +1,13 @@
 package postgres
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -189,4 +191,15 @@ func TestPolicySparesHonestQueries(t *testing.T) {
 	s.WantError("SELECT (CAST(NULL AS trail)).*", "policy")
 	limited := enginetest.Start(t, Driver, strings.Replace(url, "sslmode", "user="+reader+"&password=x&sslmode", 1), rules)
 	limited.WantRows("SELECT id, email FROM people WHERE id = 1", `[[1,"***"]]`)
+}
+
+func BenchmarkCatalogVersion(b *testing.B) {
+	db := enginetest.Open(b, Driver, manyTables(b, 3000))
+	ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
+	defer cancel()
+	for b.Loop() {
+		if _, err := db.CatalogVersion(ctx); err != nil {
+			b.Fatal(err)
+		}
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"readgate/internal/catalog"
 	"readgate/internal/engine"
+	"readgate/internal/engine/worker"
 )
 
 func (db *database) Databases(ctx context.Context) ([]string, error) {
@@ -53,10 +54,9 @@ func (db *database) Catalog(_ context.Context, scope catalog.Scope) (*catalog.Sn
 			if !scope.NamesOnly {
 				keys, err = c.describe(s, &table)
 			}
-			// SQLite's own words might name a hidden table.
 			switch {
 			case errors.Is(err, sqlite3.ERROR) && table.Type == catalog.TypeView:
-				table.Problem = "the view needs a table, column or function that is not there; a query of it says which"
+				table.Problem = worker.BrokenView
 			case errors.Is(err, sqlite3.ERROR):
 				table.Problem = moduleHint(table.Name)
 			case err != nil:

@@ -22,6 +22,9 @@ import (
 // DefaultMemoryMB is the limit where max_memory_mb is not set.
 const DefaultMemoryMB = 2048
 
+// BrokenView is the Problem of a view that does not compile. The engine's own words might name a hidden table.
+const BrokenView = "the view needs a table, column or function that is not there; a query of it says which"
+
 // InMemory is the path of a database that has no file.
 const InMemory = ":memory:"
 
