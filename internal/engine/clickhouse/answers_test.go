@@ -244,3 +244,11 @@ func TestGrantsFollowThePolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanHasNoAddedLimit(t *testing.T) {
+	s := enginetest.Start(t, Driver, newSandbox(t, everyType, everyValue).url(t, "clickhouse"))
+	if reply := s.Call("explain", s.Statement("SELECT i FROM typed")); reply.Error != "" ||
+		strings.Contains(reply.Text, "Limit") {
+		t.Errorf("got %s", reply.Text)
+	}
+}

@@ -73,7 +73,8 @@ func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) 
 func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
 	r, verb := limited(read), "EXPLAIN ANALYZE " // as the cost guard saw it
 	if !analyze {
-		r, verb = limited(read.Uncapped()), "EXPLAIN indexes = 1 "
+		r.sql, _ = withoutFormat(withPackedLists(read.Statement()))
+		r.addedLimit, verb = 0, "EXPLAIN indexes = 1 "
 	}
 	r.sql, r.totals = verb+r.sql, false
 	return db.execute(ctx, r, sink)

@@ -24,9 +24,9 @@ func TestDescribe(t *testing.T) {
 {"createIndexes": "c", "indexes": [{"key": {"n": 1, "o.p": -1}, "name": "pair", "unique": true, "partialFilterExpression": {"n": {"$gt": 0}}}]}`)
 	var table explore.Description
 	enginetest.Start(t, Driver, db.url).Decode("describe_table", enginetest.Args{"table": "c"}, &table)
-	const fields = `[{_id [int] 1 false true false} {l [array<int|object>] 0.67 false false false} ` +
-		`{n [int string] 0.67 true false false} {o [object] 0.67 false false false} ` +
-		`{o.p [double null] 0.67 false false false} {l.q [bool] 0.33 false false false}]`
+	const fields = `[{_id [int] 1 false true false } {l [array<int|object>] 0.67 false false false } ` +
+		`{n [int string] 0.67 true false false } {o [object] 0.67 false false false } ` +
+		`{o.p [double null] 0.67 false false false } {l.q [bool] 0.33 false false false }]`
 	if got := fmt.Sprint(table.Fields); got != fields || table.SampleSize != 3 || *table.RowEstimate != 3 || table.Checks[0].SQL != `{"_id":{"$gt":0}}` {
 		t.Errorf("got %+v", table)
 	}

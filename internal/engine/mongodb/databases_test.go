@@ -175,3 +175,17 @@ func TestHintsFitTheirCause(t *testing.T) {
 		}
 	}
 }
+
+func TestToolsListTheDatabase(t *testing.T) {
+	url := newDatabase(t, smallFixture).url
+	listed := string(enginetest.Start(t, Driver, url).Request("tools/list", enginetest.Args{}))
+	if !strings.Contains(listed, `"list_databases"`) || strings.Count(listed, `"database":{`) < 9 {
+		t.Errorf("got %s", listed)
+	}
+	var names []string
+	dbMCP := func(all *config.Config, _ *config.Connection) { all.Tools = []string{config.SetDBMCP} }
+	enginetest.Start(t, Driver, url, dbMCP).Decode("list_databases", nil, &names)
+	if len(names) == 0 {
+		t.Error("the set db-mcp lost its list of names")
+	}
+}

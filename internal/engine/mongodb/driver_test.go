@@ -25,7 +25,7 @@ func TestURLForms(t *testing.T) {
 		strings.Replace(db.url, "mongodb:", "mongodb+pymongo:", 1):                                              false,
 		db.url + "&retryWrites=True&w=majority&readPreference=secondaryPreferred&timeoutMS=1&unknown=1":         false,
 		db.url + "&tls=true&tlsCAFile=" + ca:                                                                    true,
-		db.url + "&tls=true&tlsAllowInvalidHostnames=true&tlsCAFile=" + ca: true,
+		db.url + "&tls=true&tlsAllowInvalidHostnames=true&tlsCAFile=" + ca:                                      true,
 		db.url + "&ssl=True&ssl_ca_certs=" + ca:                                                                 true,
 		db.url + "&tls=true&tlsAllowInvalidCertificates=true":                                                   true,
 	} {
