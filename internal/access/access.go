@@ -38,6 +38,15 @@ type Grant struct {
 	Redact bool
 	// LookUp allows the reads that explain an empty result.
 	LookUp bool
+	Export config.Export
+}
+
+// ForExport returns the grant with the limits of a call that writes a file.
+func (g Grant) ForExport() Grant {
+	g.Limits.Rows = g.Export.MaxRows
+	g.Limits.Timeout = time.Duration(g.Export.TimeoutS * float64(time.Second))
+	g.Limits.FileBytes = int64(g.Export.MaxMB * (1 << 20))
+	return g
 }
 
 // Limits bound a call.
@@ -49,6 +58,7 @@ type Limits struct {
 	ResultBytes   int
 	QueryLength   int
 	RowsEstimate  int64 // 0 for none
+	FileBytes     int64 // 0 unless the call is an export
 }
 
 // List holds the grants of one configuration.
@@ -72,7 +82,7 @@ func New(cfg *config.Config) (*List, error) {
 		}
 		grant := Grant{
 			Connection: c.Name, Description: c.Description, Rules: rules, LookUp: c.ExplainEmpty,
-			Redact: cfg.Audit.RedactLiterals || rules.Masking(),
+			Redact: cfg.Audit.RedactLiterals || rules.Masking(), Export: cfg.Export,
 			Limits: Limits{
 				Timeout: c.Timeout(), Rows: c.MaxRows, SampleRows: c.MaxSampleRows, InferenceRows: c.Mongo.SampleSize,
 				ResultBytes: c.MaxResultBytes, QueryLength: c.MaxQueryLength, RowsEstimate: c.MaxRowsEstimate,

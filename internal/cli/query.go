@@ -8,11 +8,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"readgate/internal/config"
 	"readgate/internal/export"
 	"readgate/internal/fault"
 	"readgate/internal/gate"
@@ -60,7 +62,7 @@ func (a *app) statement(f statementFlags, tool string, args []string) (call gate
 func (a *app) queryCommand() *cobra.Command {
 	var (
 		statement    statementFlags
-		format       string
+		format, file string
 		explain, raw bool
 	)
 	command := &cobra.Command{
@@ -68,6 +70,7 @@ func (a *app) queryCommand() *cobra.Command {
 		Short: "Run one read, through the same gate as the assistant",
 		Example: `  readgate query shop "SELECT status, count(*) FROM orders GROUP BY 1"
   readgate query shop --format csv - < report.sql
+  readgate query shop "SELECT * FROM orders" -o orders.xlsx
   readgate query events --command '{"find": "clicks", "limit": 5}'`,
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: a.completeConnection,
@@ -78,6 +81,12 @@ func (a *app) queryCommand() *cobra.Command {
 			}
 			if command.Flags().Changed("max-rows") && a.flags.MaxRows < 1 {
 				return usageError("--max-rows must be at least 1")
+			}
+			if command.Flags().Changed("output") {
+				if explain || format != "" {
+					return usageError("-o takes neither --explain nor --format; the file's ending gives the format")
+				}
+				return a.exportFile(command.Context(), call, export.Request{Query: query, Path: file, Raw: raw})
 			}
 			if explain {
 				return a.explain(command.Context(), call, query)
@@ -101,6 +110,8 @@ func (a *app) queryCommand() *cobra.Command {
 		0,
 		"return at most this many `rows` (default: the config's max_rows)",
 	)
+	command.Flags().StringVarP(&file, "output", "o", "",
+		"write the whole result to a new .csv, .xlsx, .parquet or .jsonl `file`")
 	command.Flags().BoolVar(&explain, "explain", false, "print the plan, and run nothing")
 	command.Flags().BoolVar(&raw, "raw", false, "in CSV, leave text that a spreadsheet would run as a formula as it is")
 	return command
@@ -132,6 +143,40 @@ func (a *app) query(ctx context.Context, call gate.Call, query gate.Query, forma
 			outcome.Cap)
 	}
 	return nil
+}
+
+// exportFile writes the result to a file of the user's choice, which need not be in export.dir.
+func (a *app) exportFile(ctx context.Context, call gate.Call, request export.Request) error {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	cfg.Export.MaxRows = cmp.Or(a.flags.MaxRows, cfg.Export.MaxRows)
+	cfg.Export.TimeoutS = cmp.Or(a.flags.TimeoutS, cfg.Export.TimeoutS)
+	request.Path = config.Resolve("", request.Path)
+	call.Tool, call.Client, call.Target = gate.ExportTool, "cli", filepath.Base(request.Path)
+	var file export.Result
+	if err := a.withGateFor(cfg, func(g *gate.Gate) error {
+		if isTerminal(a.stderr) {
+			const clearLine = "\r\x1b[K"
+			request.Progress = func(message string) { fmt.Fprint(a.stderr, clearLine+message+"…") }
+			defer fmt.Fprint(a.stderr, clearLine)
+		}
+		return g.Do(ctx, call, func(ctx context.Context, s *gate.Session) (err error) {
+			file, err = export.Run(ctx, s, request)
+			return err
+		})
+	}); err != nil {
+		return err
+	}
+	for _, warning := range file.Warnings {
+		fmt.Fprintln(a.stderr, "readgate: warning:", escape(warning))
+	}
+	if !isTerminal(a.stdout) {
+		return a.printJSON(file)
+	}
+	summary := fmt.Sprintf("Wrote %s to %s (%d bytes).\n%s", count(file.RowCount, "row"), file.Path, file.Bytes, file.Note)
+	return a.printText(strings.TrimSpace(summary) + "\n")
 }
 
 func (a *app) explain(ctx context.Context, call gate.Call, query gate.Query) error {

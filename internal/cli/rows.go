@@ -25,9 +25,9 @@ type output struct {
 	announce func() error // nil once the call has a line in the audit log
 }
 
-func (o *output) writeLine(line string) error {
+func (o *output) writeLine(line []byte) error {
 	if o.terminal {
-		line = escape(line)
+		line = []byte(escape(string(line)))
 	}
 	if o.announce != nil && len(line) >= o.Available() {
 		if err := o.announce(); err != nil {
@@ -35,7 +35,7 @@ func (o *output) writeLine(line string) error {
 		}
 		o.announce = nil
 	}
-	_, err := o.WriteString(line + "\n")
+	_, err := o.Write(append(line, '\n'))
 	return err
 }
 

@@ -74,7 +74,9 @@ func (a *app) serve(ctx context.Context, address string) (err error) {
 	defer func() { err = errors.Join(err, g.Close()) }()
 
 	if address == "" {
-		server, err := tools.New(g, tools.Options{Version: a.version, Tools: cfg.Tools, Instructions: cfg.Instructions})
+		server, err := tools.New(g, tools.Options{
+			Version: a.version, Tools: cfg.Tools, Instructions: cfg.Instructions, Export: cfg.Export.Dir != "",
+		})
 		if err != nil {
 			return err
 		}

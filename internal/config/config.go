@@ -12,6 +12,7 @@ type Config struct {
 	Connections           []Connection `yaml:"connections"`
 	GlobalRateLimitPerMin int          `yaml:"global_rate_limit_per_min" min:"1"`
 	Audit                 Audit        `yaml:"audit"`
+	Export                Export       `yaml:"export"`
 	RateLimitStore        string       `yaml:"rate_limit_store"`
 	RateLimitStoreEnv     string       `yaml:"rate_limit_store_env"`
 	HTTP                  HTTP         `yaml:"http"`
@@ -99,7 +100,10 @@ const DefaultResultBytes = 48000
 
 // Default returns the configuration of an empty file.
 func Default() *Config {
-	return &Config{HTTP: HTTP{MaxConcurrent: 256}, Audit: Audit{Path: "~/.readgate/audit.jsonl", RotateMB: 50, Timezone: "UTC", Sync: "always"}}
+	return &Config{
+		HTTP: HTTP{MaxConcurrent: 256}, Export: defaultExport,
+		Audit: Audit{Path: "~/.readgate/audit.jsonl", RotateMB: 50, Timezone: "UTC", Sync: "always"},
+	}
 }
 
 // NewConnection returns a connection with the default limits.

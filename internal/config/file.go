@@ -100,6 +100,9 @@ func (f File) Parse(text []byte, dialects []string) (*Config, error) {
 			return nil, d.errorf(client.line, "client %s: %v", showKey(client.Name), err)
 		}
 	}
+	if err := config.resolveExport(folder); err != nil {
+		return nil, d.errorf(lineOf(root, "export", "dir"), "%v", err)
+	}
 	if config.Audit.Path != AuditToStdout {
 		config.Audit.Path = Resolve(folder, cmp.Or(config.Audit.Path, Default().Audit.Path))
 	}

@@ -83,6 +83,9 @@ func (g *Gate) audited(call Call, work func(s *Session, unknownConnection error)
 	}
 	defer current.calls.Done()
 	grant, unknownConnection := current.access.Find(call.Caller, call.Connection)
+	if call.Tool == ExportTool {
+		grant = grant.ForExport()
+	}
 	s := &Session{
 		options: &g.options, generation: current, call: call, grant: grant,
 		source: current.sources[grant.Connection], start: time.Now(),

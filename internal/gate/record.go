@@ -32,6 +32,9 @@ func (s *Session) finish(err error) error {
 	var code fault.Code
 	if failure != nil {
 		code, err = failure.Code, failure
+		for _, undo := range s.undo {
+			undo()
+		}
 	}
 	if s.options.Observe != nil {
 		record.Connection = s.grant.Connection // never the caller's own text

@@ -35,6 +35,7 @@ type Session struct {
 	charged      bool            // the call has paid its token
 	hasRun       bool            // a read may have reached the database
 	hidden       []catalog.ID    // see hiddenTables
+	undo         []func()        // see OnFailure
 
 	// For the audit line.
 	id         string

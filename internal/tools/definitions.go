@@ -56,6 +56,7 @@ func toolSets() map[string][]tool {
 		"default": {
 			listConnections(), listSchemas(), listTables(), describeTable(), searchSchema(), getRelationships(),
 			getTableDDL(), sampleTable(), profileTable(), query(), explain(), databaseOverview(), findValue(),
+			exportFile(),
 		},
 		"minimal": {
 			query().with("query", "Run one read-only statement.", connection, sql, command, params, offset),

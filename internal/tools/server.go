@@ -28,6 +28,9 @@ type Options struct {
 	Tools        []string // names of tools and sets
 	Instructions string   // replaces the default ones
 	Caller       gate.Caller
+	// Export says that export.dir is set, and that the client shares this machine's
+	// files. Without it the export tool is left out, even if it is named.
+	Export bool
 }
 
 // Server serves one caller's view of a gate.
@@ -44,6 +47,9 @@ func New(g *gate.Gate, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !options.Export {
+		tools = slices.DeleteFunc(tools, tool.writesFiles)
+	}
 	isCluster := func(c gate.Status) bool { return c.Cluster }
 	tools = forClusters(tools, options.Tools, slices.ContainsFunc(g.Connections(options.Caller), isCluster))
 	s := &Server{gate: g, options: options, tools: tools}
@@ -57,10 +63,11 @@ func New(g *gate.Gate, options Options) (*Server, error) {
 		s.mcp.AddTool(&mcp.Tool{
 			Name: t.name, Description: t.description, InputSchema: t.inputSchema(),
 			Annotations: &mcp.ToolAnnotations{
-				Title: t.title, ReadOnlyHint: true, IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false),
+				Title: t.title, ReadOnlyHint: !t.writesFiles(), IdempotentHint: true,
+				DestructiveHint: new(false), OpenWorldHint: new(false),
 			},
 		}, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			reply, err := s.call(ctx, t, request)
+			reply, err := s.call(withProgress(ctx, request), t, request)
 			if err != nil {
 				reply = result.Error(fault.From(err))
 			}
@@ -97,7 +104,7 @@ func (s *Server) call(ctx context.Context, t tool, request *mcp.CallToolRequest)
 		args[schema.id()] = args.of(database) // the catalog shows a cluster's databases as schemas
 	}
 	call.Text = cmp.Or(args.of(sql).text, string(args.of(command).json))
-	call.Target, call.Literal = cmp.Or(args.of(table).text, args.of(pattern).text), args.of(storedText).text
+	call.Target, call.Literal = cmp.Or(args.of(table).text, args.of(pattern).text, args.of(fileName).text), args.of(storedText).text
 	call.SchemaOnly = !slices.ContainsFunc(s.tools, func(t tool) bool { return t.readsRows })
 	switch {
 	case invalid != nil:
