@@ -36,6 +36,12 @@ connections:
 global_rate_limit_per_min: null
 tools: [default]                   # or minimal, db-mcp, sqlite-ro, or names of tools
 
+export:
+  dir: null                        # a folder, such as ~/readgate-exports, turns the export tool on
+  max_rows: 1000000
+  max_mb: 1024
+  timeout_s: 300
+
 audit:
   path: ~/.readgate/audit.jsonl
   rotate_mb: 50

@@ -175,7 +175,13 @@ func (a *app) exportFile(ctx context.Context, call gate.Call, request export.Req
 	if !isTerminal(a.stdout) {
 		return a.printJSON(file)
 	}
-	summary := fmt.Sprintf("Wrote %s to %s (%d bytes).\n%s", count(file.RowCount, "row"), file.Path, file.Bytes, file.Note)
+	summary := fmt.Sprintf(
+		"Wrote %s to %s (%d bytes).\n%s",
+		count(file.RowCount, "row"),
+		file.Path,
+		file.Bytes,
+		file.Note,
+	)
 	return a.printText(strings.TrimSpace(summary) + "\n")
 }
 
