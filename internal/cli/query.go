@@ -8,9 +8,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -150,6 +152,11 @@ func (a *app) exportFile(ctx context.Context, call gate.Call, request export.Req
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return err
+	}
+	if !signal.Ignored(syscall.SIGHUP) { // a terminal that closes cancels the export, which then cleans up
+		var stop func()
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
 	}
 	cfg.Export.MaxRows = cmp.Or(a.flags.MaxRows, cfg.Export.MaxRows)
 	cfg.Export.TimeoutS = cmp.Or(a.flags.TimeoutS, cfg.Export.TimeoutS)

@@ -24,6 +24,7 @@ const (
 	secondsPerDay = 24 * 60 * 60
 	sheetName     = "Sheet1"
 	textFormat    = "@"
+	boolFormat    = `"TRUE";"TRUE";"FALSE"` // without it LibreOffice may show 1 and 0
 )
 
 var (
@@ -72,6 +73,7 @@ type sheet struct {
 	stream    *excelize.StreamWriter
 	columns   []sheetColumn
 	textStyle int
+	boolStyle int
 	rows      int
 	cells     []any
 }
@@ -140,7 +142,10 @@ func newSheet(book *excelize.File, rows *spool) (s *sheet, err error) {
 	if err := s.stream.SetPanes(frozenHeader); err != nil {
 		return nil, err
 	}
-	bold := &excelize.Style{CustomNumFmt: new(textFormat), Font: &excelize.Font{Bold: true}}
+	if s.boolStyle, err = book.NewStyle(&excelize.Style{CustomNumFmt: new(boolFormat)}); err != nil {
+		return nil, err
+	}
+	bold := &excelize.Style{CustomNumFmt: new(textFormat), Font: &excelize.Font{Bold: true, Family: "Calibri"}}
 	if s.textStyle, err = book.NewStyle(bold); err != nil {
 		return nil, err
 	}
@@ -155,7 +160,7 @@ func (s *sheet) addRow(row []value.Value) error {
 	s.rows++
 	for i, cell := range row {
 		column := &s.columns[i]
-		s.cells[i] = column.typed(cell)
+		s.cells[i] = s.typed(column, cell)
 		if s.cells[i] != nil || cell.Kind() == value.KindNull {
 			continue
 		}
@@ -171,10 +176,10 @@ func (s *sheet) addRow(row []value.Value) error {
 }
 
 // typed returns the cell as a boolean, a number or a time, and otherwise nil.
-func (c *sheetColumn) typed(cell value.Value) any {
+func (s *sheet) typed(c *sheetColumn, cell value.Value) any {
 	switch {
 	case cell.Kind() == value.KindBool:
-		return cell.Raw() == "true"
+		return excelize.Cell{StyleID: s.boolStyle, Value: cell.Raw() == "true"}
 	case c.numbers && cell.IsNumeric():
 		if f, err := strconv.ParseFloat(cell.Raw(), 64); err == nil && isFinite(f) {
 			return excelize.Cell{StyleID: c.style, Value: f}
