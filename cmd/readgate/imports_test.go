@@ -61,7 +61,8 @@ func TestArchitecture(t *testing.T) {
 				t.Errorf("%s imports an engine, which only main may", file)
 			case ours && other == "source" && own != "gate":
 				t.Errorf("%s imports source, which holds addresses and cached snapshots; only the gate may", file)
-			case strings.Contains(imported, "modelcontextprotocol") && own != "tools":
+			case strings.Contains(imported, "modelcontextprotocol") && own != "tools" &&
+				(own != "gateway" || !strings.Contains(path.Base(imported), "auth")):
 				t.Errorf("%s imports the MCP SDK, which only tools may", file)
 			}
 		}

@@ -9,20 +9,12 @@ import (
 
 	"readgate/internal/config"
 	"readgate/internal/connstr"
+	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/limit"
 	"readgate/internal/notes"
 	"readgate/internal/policy"
 )
-
-// Caller is who is asking. The zero Caller may use every connection.
-type Caller struct {
-	Name            string
-	Subject         string // the person, where an identity stands for several
-	Restricted      bool   // it may use only Connections; the others do not exist for it
-	Connections     []string
-	RateLimitPerMin int // 0 for none of its own
-}
 
 // Grant is what one caller may do on one connection.
 type Grant struct {
@@ -35,7 +27,10 @@ type Grant struct {
 	Buckets []limit.Bucket
 	// Redact keeps literals out of the audit log. A mask forces it, since a
 	// literal may be the very value that is masked.
-	Redact bool
+	Redact   bool
+	Identity engine.Identity
+	// Shared says that other people use the connection's account too.
+	Shared bool
 	// LookUp allows the reads that explain an empty result.
 	LookUp bool
 	Export config.Export
@@ -63,8 +58,9 @@ type Limits struct {
 
 // List holds the grants of one configuration.
 type List struct {
-	grants []Grant // before a caller's own bucket is added
-	global []limit.Bucket
+	grants  []Grant // the operator's
+	clients map[string]client
+	global  []limit.Bucket
 	// RedactUnknown is Grant.Redact for a call that names no known connection.
 	RedactUnknown bool
 }
@@ -76,7 +72,7 @@ func New(cfg *config.Config) (*List, error) {
 		list.global = []limit.Bucket{{Key: "global:", PerMinute: cfg.GlobalRateLimitPerMin}}
 	}
 	for _, c := range cfg.Connections {
-		rules, err := policy.New(c.Policy.Mask, c.Policy.Hide)
+		rules, err := c.Policy.Rules()
 		if err != nil {
 			return nil, err
 		}
@@ -99,20 +95,28 @@ func New(cfg *config.Config) (*List, error) {
 		list.grants = append(list.grants, grant)
 		list.RedactUnknown = list.RedactUnknown || grant.Redact
 	}
+	list.clients = map[string]client{}
+	for _, entry := range cfg.HTTP.Clients {
+		c, err := newClient(cfg, entry, list.grants)
+		if err != nil {
+			return nil, err
+		}
+		list.clients[entry.Name] = c
+		list.RedactUnknown = list.RedactUnknown || slices.ContainsFunc(c.grants, func(g Grant) bool { return g.Redact })
+	}
 	return list, nil
 }
 
 // Of returns the caller's grants in the order of the configuration.
-func (l *List) Of(caller Caller) (grants []Grant) {
-	var own []limit.Bucket
-	if caller.RateLimitPerMin > 0 {
-		own = []limit.Bucket{{Key: "caller:" + caller.Name, PerMinute: caller.RateLimitPerMin}}
+// A client that a reload has removed has none.
+func (l *List) Of(caller Caller) []Grant {
+	c := l.clients[caller.Name]
+	if caller.Name == "" {
+		c.grants = l.grants
 	}
-	for _, grant := range l.grants {
-		if !caller.Restricted || slices.Contains(caller.Connections, grant.Connection) {
-			grant.Buckets = slices.Concat(l.global, own, grant.Buckets)
-			grants = append(grants, grant)
-		}
+	grants, own := slices.Clone(c.grants), c.buckets(caller)
+	for i, grant := range grants {
+		grants[i].Buckets = slices.Concat(l.global, own, grant.Buckets)
 	}
 	return grants
 }
@@ -124,7 +128,14 @@ var ErrNothingConfigured = fault.New(fault.UnknownConnection, "no database is co
 // Find returns the caller's grant on a connection. The name may be in the wrong
 // letter case, or empty where the caller has only one.
 func (l *List) Find(caller Caller, connection string) (Grant, error) {
-	grants := l.Of(caller)
+	grant, err := find(l.Of(caller), connection)
+	if err == nil && grant.Identity.Narrows() {
+		grant.Identity, err = identify(grant.Identity, caller)
+	}
+	return grant, err
+}
+
+func find(grants []Grant, connection string) (Grant, error) {
 	var names []string
 	var similar []Grant
 	for _, grant := range grants {

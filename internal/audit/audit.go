@@ -42,7 +42,12 @@ type Record struct {
 	Subject     string   `json:"subject,omitempty"`
 	Target      string   `json:"target,omitempty"` // the table or pattern of a catalog call
 	ID          string   `json:"id,omitempty"`
-	Error       string   `json:"error,omitempty"`    // the error's code
+	Error       string   `json:"error,omitempty"`  // the error's code
+	Tables      []string `json:"tables,omitempty"` // that its statements name
+	Bytes       int      `json:"bytes,omitempty"`  // of the reply
+	Remote      string   `json:"remote,omitempty"`
+	Email       string   `json:"email,omitempty"`
+	Omitted     int64    `json:"omitted,omitempty"`  // refused requests before this one that have no line
 	Warnings    []string `json:"warnings,omitempty"` // their codes
 	// Statements are those that readgate wrote and ran for the call, besides SQL.
 	Statements     []string `json:"statements,omitempty"`

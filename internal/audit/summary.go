@@ -4,13 +4,17 @@ import (
 	"encoding/json"
 	"slices"
 	"sort"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // Filter selects records. Its zero value selects all.
 type Filter struct {
 	Since      time.Time
 	Connection string
+	Caller     string // a client's name, or a person's subject or address
+	Table      string // with or without its schema
 	SlowMS     int64
 	Rejected   bool
 }
@@ -20,6 +24,8 @@ func (f Filter) Select(line []byte) (record Record, ok bool) {
 	ok = json.Unmarshal(line, &record) == nil && record.Status != "" &&
 		(f.Since.IsZero() || !record.When().Before(f.Since)) &&
 		(f.Connection == "" || record.Connection == f.Connection) &&
+		(f.Caller == "" || slices.ContainsFunc([]string{record.Caller, record.Subject, record.Email}, f.isCaller)) &&
+		(f.Table == "" || slices.ContainsFunc(record.Tables, f.isTable) || f.isTargetOf(record)) &&
 		record.MS >= f.SlowMS && (!f.Rejected || record.Status == Rejected)
 	return record, ok
 }
@@ -114,4 +120,20 @@ func (s *Summary) add(record Record, slowest int) {
 		s.Slowest = slices.Insert(s.Slowest, place, record)
 		s.Slowest = s.Slowest[:min(len(s.Slowest), slowest)]
 	}
+}
+
+func (f Filter) isCaller(name string) bool { return strings.EqualFold(name, f.Caller) }
+
+// isTable lets either name lack its schema.
+func (f Filter) isTable(name string) bool {
+	logged, wanted := "."+strings.ToLower(name), "."+strings.ToLower(f.Table)
+	return strings.HasSuffix(logged, wanted) || strings.HasSuffix(wanted, logged)
+}
+
+// isTargetOf serves lines that list no tables: those of schema tools, and of the first release.
+func (f Filter) isTargetOf(record Record) bool {
+	words := strings.FieldsFunc(record.Target+" "+record.SQL, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '.'
+	})
+	return record.Tables == nil && slices.ContainsFunc(words, f.isTable)
 }

@@ -73,6 +73,8 @@ func (a *app) auditCommand() *cobra.Command {
 	flags.StringVar(&path, "path", "", "the log `file` (default: the config's)")
 	flags.StringVar(&since, "since", "", "only calls within this `age`, such as 30m, 12h or 7d")
 	flags.StringVar(&filter.Connection, "conn", "", "only calls to this `connection`")
+	flags.StringVar(&filter.Caller, "caller", "", "only calls by this client, subject or e-mail `address`")
+	flags.StringVar(&filter.Table, "table", "", "only calls that name this `table`")
 	flags.Int64Var(&filter.SlowMS, "slow", 0, "list the 20 slowest calls that took at least this many `ms`")
 	flags.BoolVar(&filter.Rejected, "rejected", false, "only refused calls, by reason")
 	flags.IntVar(&last, "last", 0, "list the last `n` calls")
@@ -97,13 +99,21 @@ func (a *app) printLast(path string, filter audit.Filter, n int, asJSON bool) er
 	var rows [][]string
 	for _, r := range calls {
 		outcome := strings.Join(append([]string{cmp.Or(r.Error, r.Status)}, r.Warnings...), ", ")
-		call := strings.Join(strings.Fields(cmp.Or(r.SQL, r.Tool+" "+r.Target)), " ")
+		call := strings.Join(strings.Fields(cmp.Or(r.SQL, r.Tool+" "+cmp.Or(r.Target, r.Reason))), " ")
 		rows = append(
 			rows,
-			[]string{r.Time, r.Connection, outcome, strconv.Itoa(r.Rows), strconv.FormatInt(r.MS, 10), call},
+			[]string{
+				r.Time,
+				cmp.Or(r.Email, r.Subject, r.Caller, r.Client),
+				r.Connection,
+				outcome,
+				strconv.Itoa(r.Rows),
+				strconv.FormatInt(r.MS, 10),
+				call,
+			},
 		)
 	}
-	return a.printText(table([]string{"TIME", "CONNECTION", "OUTCOME", "ROWS", "MS", "CALL"}, rows, width))
+	return a.printText(table([]string{"TIME", "WHO", "CONNECTION", "OUTCOME", "ROWS", "MS", "CALL"}, rows, width))
 }
 
 func parseAge(text string) (time.Duration, error) {

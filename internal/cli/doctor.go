@@ -14,6 +14,7 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/gate"
 	"readgate/internal/gateway"
+	"readgate/internal/result"
 	"readgate/internal/tools"
 )
 
@@ -87,6 +88,13 @@ func (a *app) examine(ctx context.Context, quick bool) *report {
 			healths, findings := diagnose.Connections(ctx, g, gate.Call{Tool: "doctor", Client: "cli"}, quick)
 			r.Connections, r.Findings = healths, append(r.Findings, findings...)
 			r.checkDatabases(g.Connections(gate.Caller{}))
+			r.Findings = append(r.Findings, diagnose.Clients(cfg.HTTP)...)
+			if cfg.HTTP.OIDC != nil && !quick {
+				if _, err := gateway.Discover(*cfg.HTTP.OIDC); err != nil {
+					r.add(diagnose.LevelError, "oidc.issuer: "+result.Clip(err.Error(), 300),
+						"Write it exactly as the provider's tokens have it, with or without a closing slash.")
+				}
+			}
 			if _, err := a.sharedLimiter(cfg); err != nil {
 				return err
 			}

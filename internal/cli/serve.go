@@ -83,7 +83,7 @@ func (a *app) serve(ctx context.Context, address string) (err error) {
 		if isTerminal(a.stdin) {
 			fmt.Fprintln(a.stderr, "Waiting for an MCP client on standard input. Press Ctrl-C, and try `readgate demo` or `readgate --help`.")
 		}
-		defer a.reloadOn(hangups, cfg, g.Reload)()
+		defer a.reloadOn(hangups, g, cfg, g.Reload)()
 		return server.ServeStream(ctx, a.stdin, a.stdout)
 	}
 	server, err := gateway.Listen(address, cfg, gateway.Options{Gate: g, Metrics: metrics, Version: a.version, Log: a.log})
@@ -91,7 +91,7 @@ func (a *app) serve(ctx context.Context, address string) (err error) {
 		return err
 	}
 	a.log.Info("listening", "url", server.URL())
-	defer a.reloadOn(hangups, cfg, func(cfg *config.Config) error {
+	defer a.reloadOn(hangups, g, cfg, func(cfg *config.Config) error {
 		return server.Configure(cfg, func() error { return g.Reload(cfg) })
 	})()
 	return server.Serve(ctx)
@@ -106,7 +106,12 @@ func (a *app) sharedLimiter(cfg *config.Config) (*limit.Shared, error) {
 }
 
 // reloadOn applies the config afresh at each signal, until stop is called.
-func (a *app) reloadOn(signals <-chan os.Signal, first *config.Config, apply func(*config.Config) error) (stop func()) {
+func (a *app) reloadOn(
+	signals <-chan os.Signal,
+	g *gate.Gate,
+	first *config.Config,
+	apply func(*config.Config) error,
+) (stop func()) {
 	stopped := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -126,6 +131,7 @@ func (a *app) reloadOn(signals <-chan os.Signal, first *config.Config, apply fun
 			default:
 				err = apply(cfg)
 			}
+			g.Reloaded(err == nil)
 			if err != nil {
 				a.log.Error("the config was not reloaded, and the old one stays", "error", err)
 			} else {

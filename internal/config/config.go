@@ -78,12 +78,6 @@ type Mongo struct {
 	Databases []string `yaml:"databases"`
 }
 
-// Policy names what the model may not see.
-type Policy struct {
-	Mask []string `yaml:"mask"`
-	Hide []string `yaml:"hide"`
-}
-
 // Audit configures the audit log.
 type Audit struct {
 	Path           string  `yaml:"path"`

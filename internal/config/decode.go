@@ -65,6 +65,14 @@ func (d *decoder) decode(key string, node *yaml.Node, into reflect.Value, tag re
 		return d.decode(key, node, into.Elem(), tag)
 	case reflect.Struct:
 		return d.structure(key, node, into)
+	case reflect.Map:
+		into.Set(reflect.MakeMap(into.Type()))
+		return d.eachPair(key, node, 0, func(name, value *yaml.Node) error {
+			item := reflect.New(into.Type().Elem()).Elem()
+			err := d.scalar(key+"."+showKey(name.Value), resolve(value), item, tag)
+			into.SetMapIndex(reflect.ValueOf(name.Value), item)
+			return err
+		})
 	case reflect.Slice:
 		if into.Type().Elem().Kind() == reflect.Struct {
 			return d.namedItems(key, node, into)

@@ -2,13 +2,10 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"readgate/internal/connstr"
-	"readgate/internal/fault"
 )
 
 // HTTP configures serve --http.
@@ -24,24 +21,12 @@ type HTTP struct {
 	MaxConcurrent  int      `yaml:"max_concurrent" min:"1" max:"100000"`
 }
 
-// Client is an identity. One without a token is reached through OIDC only.
-type Client struct {
-	Name     string
-	TokenEnv string `yaml:"token_env"`
-	// Connections is nil if the key is absent, which grants all of them.
-	Connections     []string `yaml:"connections" null:"empty"`
-	RateLimitPerMin int      `yaml:"rate_limit_per_min" min:"1"`
-
-	line int
-}
-
-func (c *Client) begin(name string, line int) { c.Name, c.line = name, line }
-
 // OIDC names the issuer whose tokens are accepted. A value of Claim picks the Client.
 type OIDC struct {
-	Issuer   string `yaml:"issuer"`
-	Audience string `yaml:"audience"`
-	Claim    string `yaml:"claim"`
+	Issuer   string   `yaml:"issuer"`
+	Audience string   `yaml:"audience"`
+	Claim    string   `yaml:"claim"`
+	Scopes   []string `yaml:"scopes" split:"space"` // that clients are told to ask for
 }
 
 // SSH is a tunnel. What it leaves out comes from ~/.ssh/config.
@@ -53,21 +38,6 @@ type SSH struct {
 	PassphraseEnv string `yaml:"passphrase_env"`
 	Jump          string `yaml:"jump"` // as ssh's -J takes it
 	KnownHosts    string `yaml:"known_hosts"`
-}
-
-func (c Client) check(config *Config) error {
-	if c.TokenEnv == "" && config.HTTP.OIDC == nil {
-		return errors.New("set token_env, or configure http.oidc")
-	}
-	if c.TokenEnv != "" && !variableName.MatchString(c.TokenEnv) {
-		return errors.New("token_env takes the bare name of a variable")
-	}
-	for _, name := range c.Connections {
-		if names := config.Names(); !slices.Contains(names, name) {
-			return fmt.Errorf("there is no connection %s. %s", showKey(name), fault.Suggest("connections", name, names))
-		}
-	}
-	return nil
 }
 
 func (h *HTTP) check(folder string) error {

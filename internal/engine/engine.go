@@ -23,13 +23,14 @@ import (
 
 // Driver names an engine and opens it.
 type Driver struct {
-	Name       string    // the dialect, as the config spells it
-	Schemes    []string  // of its URLs, without a +driver suffix
-	Extensions []string  // of its files, for an embedded engine
-	Signature  Signature // of its files
-	Estimates  bool      // DB.Estimate works
-	Omitted    bool      // this build leaves it out, and Open says so
-	Language   Language
+	Name         string    // the dialect, as the config spells it
+	Schemes      []string  // of its URLs, without a +driver suffix
+	Extensions   []string  // of its files, for an embedded engine
+	Signature    Signature // of its files
+	Estimates    bool      // DB.Estimate works
+	Impersonates bool      // it applies an [Identity]
+	Omitted      bool      // this build leaves it out, and Open says so
+	Language     Language
 	// Ignored names the URL's options, and the keys time_zone and encoding, that
 	// are set but have no effect. Like Open, it touches nothing.
 	Ignored func(Settings) []string

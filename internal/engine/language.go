@@ -42,6 +42,9 @@ type Language interface {
 	// Idiom returns this language's way to write what another calls name. Without
 	// a name it looks for such a word in a request. It returns "" if it knows none.
 	Idiom(text, name string) string
+	// Activity returns the name by which a statement would read other sessions'
+	// statements, or "".
+	Activity(statement guard.Statement) string
 	// Fields visits a cell of a result, and any fields that lie inside it.
 	Fields(column string, cell value.Value, visit func(Field))
 	// Script writes statements for a person to run, under a comment of one line.
@@ -101,6 +104,9 @@ type SQL struct {
 	// Unequal, if set, gives the engine's own advice, as Mismatch does, for an operand
 	// that looks like a value of the column but cannot equal one.
 	Unequal func(column catalog.Column, operand outline.Operand) string
+	// ActivityViews has patterns for the views and functions that show other
+	// sessions' statements.
+	ActivityViews []string
 	// Chance writes a condition that holds for a random share of rows, from 0 to 1.
 	Chance func(share float64) string
 	// Spread writes the clause that follows a table's name to read a random

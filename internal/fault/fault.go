@@ -24,6 +24,8 @@ const (
 	InvalidInput       Code = "invalid_input"
 	Audit              Code = "audit_error"
 	Output             Code = "output_error"
+	Unauthorized       Code = "unauthorized" // this and the next are only in the audit log
+	Forbidden          Code = "forbidden"
 	Internal           Code = "internal"
 )
 

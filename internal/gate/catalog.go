@@ -75,7 +75,7 @@ func errNoTable(id catalog.ID) error {
 // Table is Describe for a name as a caller writes it; see [FindTable]. A name
 // that is spelt exactly spares it the list of all tables.
 func (s *Session) Table(ctx context.Context, schema, name string) (*catalog.Table, []catalog.ForeignKey, error) {
-	if last := s.handle.LastNames(); last != nil {
+	if last := s.handle.LastNames(ctx); last != nil {
 		home := catalog.ID{Schema: cmp.Or(schema, last.DefaultSchema), Name: name}
 		i := slices.IndexFunc(last.Tables, func(table catalog.Table) bool { return table.ID == home })
 		if i < 0 && schema == "" && strings.Contains(name, ".") {

@@ -24,6 +24,7 @@ import (
 type Gate struct {
 	options  Options
 	retiring sync.WaitGroup
+	refusals *refusals
 
 	mu      sync.RWMutex
 	current *generation
@@ -63,9 +64,9 @@ type Call struct {
 // the audit line. If it returns an error, a *fault.Error, whatever work
 // produced must be withheld.
 func (g *Gate) Do(ctx context.Context, call Call, work func(context.Context, *Session) error) error {
-	return g.audited(call, func(s *Session, unknownConnection error) error {
-		if unknownConnection != nil {
-			return unknownConnection
+	return g.audited(call, func(s *Session, denied error) error {
+		if denied != nil {
+			return denied
 		}
 		return s.run(ctx, work)
 	})
@@ -76,13 +77,13 @@ func (g *Gate) DoLocal(call Call, work func() error) error {
 	return g.audited(call, func(*Session, error) error { return work() })
 }
 
-func (g *Gate) audited(call Call, work func(s *Session, unknownConnection error) error) error {
+func (g *Gate) audited(call Call, work func(s *Session, denied error) error) error {
 	current := g.enter()
 	if current == nil {
 		return fault.New(fault.Internal, "the server is shutting down").WithHint("Try again when it has restarted.")
 	}
 	defer current.calls.Done()
-	grant, unknownConnection := current.access.Find(call.Caller, call.Connection)
+	grant, denied := current.access.Find(call.Caller, call.Connection)
 	if call.Tool == ExportTool {
 		grant = grant.ForExport()
 	}
@@ -90,7 +91,7 @@ func (g *Gate) audited(call Call, work func(s *Session, unknownConnection error)
 		options: &g.options, generation: current, call: call, grant: grant,
 		source: current.sources[grant.Connection], start: time.Now(),
 	}
-	return s.finish(g.Recover(func() error { return work(s, unknownConnection) }))
+	return s.finish(g.Recover(func() error { return work(s, denied) }))
 }
 
 // Recover runs work, and turns a panic into an error that holds none of its data.
@@ -108,7 +109,15 @@ func (g *Gate) Recover(work func() error) (err error) {
 
 // run holds one of the source's slots for the length of work.
 func (s *Session) run(ctx context.Context, work func(context.Context, *Session) error) error {
-	ctx, cancel := context.WithTimeout(ctx, s.grant.Limits.Timeout)
+	if s.grant.Identity.Narrows() && !s.source.Driver.Impersonates {
+		return fault.New(
+			fault.Policy,
+			"this connection cannot apply the caller's role or settings",
+		).WithHint(
+			"Tell the user.",
+		)
+	}
+	ctx, cancel := context.WithTimeout(engine.WithIdentity(ctx, s.grant.Identity), s.grant.Limits.Timeout)
 	defer cancel()
 	if err := s.source.Slots.Take(ctx); errors.Is(err, context.Canceled) {
 		return errCancelled

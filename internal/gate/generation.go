@@ -2,7 +2,9 @@ package gate
 
 import (
 	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"readgate/internal/access"
@@ -22,6 +24,7 @@ type generation struct {
 	// patternsChecked holds the connections whose policy was compared with the catalog.
 	patternsChecked sync.Map
 	memos           sync.Map // see Memo
+	memoCount       atomic.Int64
 }
 
 // New returns a Gate. It connects to nothing.
@@ -29,7 +32,7 @@ func New(cfg *config.Config, options Options) (*Gate, error) {
 	if options.Limiter == nil {
 		options.Limiter = new(limit.Local)
 	}
-	g := &Gate{options: options}
+	g := &Gate{options: options, refusals: newRefusals()}
 	return g, g.Reload(cfg)
 }
 
@@ -38,6 +41,9 @@ func New(cfg *config.Config, options Options) (*Gate, error) {
 func (g *Gate) Reload(cfg *config.Config) error {
 	grants, err := access.New(cfg)
 	if err != nil {
+		return err
+	}
+	if err := g.checkIdentities(cfg); err != nil {
 		return err
 	}
 	log, err := g.auditOptions(cfg.Audit)
@@ -70,6 +76,28 @@ func (g *Gate) Reload(cfg *config.Config) error {
 				g.options.Log.Error("the audit log cannot be flushed", "error", err)
 			}
 		})
+	}
+	return nil
+}
+
+// checkIdentities refuses a role or settings for an engine that cannot apply them.
+func (g *Gate) checkIdentities(cfg *config.Config) error {
+	for _, client := range cfg.HTTP.Clients {
+		for _, c := range cfg.Connections {
+			if own := client.AccessTo(c.Name); own.Role == "" && len(own.Settings) == 0 {
+				continue
+			}
+			if driver := source.New(
+				c,
+				nil,
+				g.options.Drivers,
+				g.options.Log,
+			).Driver; driver.Name != "" &&
+				!driver.Impersonates {
+				return fmt.Errorf("client %s: access.%s: %s cannot apply a role or settings; "+
+					"give the client a connection with an account of its own", client.Name, c.Name, driver.Name)
+			}
+		}
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/guard"
 	"readgate/internal/limit"
@@ -33,17 +34,17 @@ func (s *Session) LookUp(ctx context.Context, lookup engine.Lookup, sink engine.
 	if err != nil {
 		return err
 	}
-	return s.probe(ctx, guard.Request{Text: text, Params: input.Params, MaxRows: lookup.Rows}, sink)
+	return s.probe(ctx, lookup.Table.ID, guard.Request{Text: text, Params: input.Params, MaxRows: lookup.Rows}, sink)
 }
 
 // Scan streams the first rows of a table.
 func (s *Session) Scan(ctx context.Context, sample engine.Sample, sink engine.Sink) error {
 	sample.First = true
 	text, _ := s.Language().Sample(sample)
-	return s.probe(ctx, guard.Request{Text: text, MaxRows: sample.Rows}, sink)
+	return s.probe(ctx, sample.Table.ID, guard.Request{Text: text, MaxRows: sample.Rows}, sink)
 }
 
-func (s *Session) probe(ctx context.Context, request guard.Request, sink engine.Sink) error {
+func (s *Session) probe(ctx context.Context, table catalog.ID, request guard.Request, sink engine.Sink) error {
 	if !s.MayReadRows() {
 		return errors.ErrUnsupported
 	}
@@ -55,6 +56,7 @@ func (s *Session) probe(ctx context.Context, request guard.Request, sink engine.
 	if err != nil {
 		return err
 	}
+	s.touches(table)
 	switch n := len(s.statements); {
 	case n < mostAuditedStatements:
 		s.statements = append(s.statements, request.Text)

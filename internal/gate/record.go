@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"readgate/internal/audit"
+	"readgate/internal/catalog"
 	"readgate/internal/connstr"
 	"readgate/internal/fault"
 )
@@ -57,9 +58,10 @@ func (s *Session) write(record audit.Record) error {
 
 // The most bytes of each audited field. No text that runs is longer.
 const (
-	maxAuditedText   = 65536
-	maxAuditedReason = 200
-	maxAuditedName   = 200
+	maxAuditedText    = 65536
+	maxAuditedReason  = 200
+	mostAuditedTables = 1000
+	maxAuditedName    = 200
 )
 
 func clip(text string, n int) string {
@@ -69,24 +71,31 @@ func clip(text string, n int) string {
 	return strings.ToValidUTF8(text[:n], "") + "…"
 }
 
+func newID() string { return rand.Text()[:16] }
+
+// Sent notes the size of the reply for the audit line.
+func (s *Session) Sent(bytes int) { s.bytes = bytes }
+
+// touches notes a table that the call reads, for the audit line.
+func (s *Session) touches(table catalog.ID) {
+	name := clip(strings.TrimPrefix(table.String(), "."), maxAuditedName)
+	if len(s.tables) < mostAuditedTables && !slices.Contains(s.tables, name) {
+		s.tables = append(s.tables, name)
+	}
+}
+
 // record returns the call's audit line.
 func (s *Session) record(failure *fault.Error) audit.Record {
 	if s.id == "" {
-		s.id = rand.Text()[:16]
+		s.id = newID()
 	}
 	record := audit.Record{
 		ID: s.id, Connection: s.grant.Connection,
 		Rows: s.rows, MS: time.Since(s.start).Milliseconds(), Status: audit.OK, CostCheckMS: s.costCheck,
 		Tool: clip(s.call.Tool, maxAuditedName), Client: clip(s.call.Client, maxAuditedName),
-		Caller: s.call.Caller.Name, Subject: clip(s.call.Caller.Subject, maxAuditedName),
-		Target: clip(s.call.Target, maxAuditedName),
+		Target: clip(s.call.Target, maxAuditedName), Tables: s.tables, Bytes: s.bytes,
 	}
-	if s.call.Database != "" {
-		record.Target = strings.TrimSuffix(
-			clip(connstr.Conceal(s.call.Database), maxAuditedName)+"."+record.Target,
-			".",
-		)
-	}
+	record = withCaller(record, s.call.Caller)
 	redact := s.grant.Redact
 	if s.source == nil {
 		record.Connection = clip(connstr.Conceal(s.call.Connection), maxAuditedName)

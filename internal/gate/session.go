@@ -12,9 +12,9 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
+	"readgate/internal/outline"
 	"readgate/internal/policy"
 	"readgate/internal/source"
-	"readgate/internal/sqlscan"
 )
 
 // Session is one call's view of a connection. It is valid only inside
@@ -31,6 +31,7 @@ type Session struct {
 	start        time.Time
 	queued       time.Duration   // spent waiting for a slot
 	masked       []policy.Masked // of the last statement
+	outline      outline.Outline // of the caller's statement
 	callersQuery bool            // the call runs a read that the caller wrote
 	charged      bool            // the call has paid its token
 	hasRun       bool            // a read may have reached the database
@@ -40,6 +41,8 @@ type Session struct {
 	// For the audit line.
 	id         string
 	rows       int
+	bytes      int
+	tables     []string
 	costCheck  *int64
 	statements []string // that readgate wrote, besides call.Text
 	unlisted   int      // further ones, which the line has no room for
@@ -80,7 +83,7 @@ type Outcome struct {
 	Random  bool // of a sample: its rows were drawn at random
 
 	// What warnings are made from.
-	Syntax  *sqlscan.Dialect
+	Outline outline.Outline
 	Masked  []policy.Masked
 	Notices []engine.Notice
 }
@@ -97,7 +100,7 @@ func (s *Session) Query(ctx context.Context, query Query, sink engine.Sink) (Out
 	rows := &window{sink: sink, skip: query.Offset, room: s.rowCap(query)}
 	err = s.execute(ctx, read, true, rows, s.db.Run)
 	outcome := s.outcomeOf(rows)
-	outcome.Ordered, outcome.Syntax = s.Language().Ordered(read.Statement()), read.Statement().Syntax
+	outcome.Ordered, outcome.Outline = s.Language().Ordered(read.Statement()), s.outline
 	return outcome, err
 }
 
@@ -142,7 +145,8 @@ func (s *Session) Sample(ctx context.Context, sample engine.Sample, sink engine.
 	if s.call.Text != "" {
 		s.statements = append(s.statements, s.call.Text)
 	}
-	s.call.Text = read.Statement().Text
+	s.call.Text, _ = s.Language().Sample(sample) // as it was before the policy's rewrite
+	s.touches(sample.Table.ID)
 	err = s.execute(ctx, read, true, rows, s.db.Run)
 	outcome := s.outcomeOf(rows)
 	outcome.Random = random
@@ -178,10 +182,24 @@ func (s *Session) approveQuery(ctx context.Context, query Query) (guard.Read, er
 	if err != nil {
 		return guard.Read{}, err
 	}
-	return s.approve(ctx, guard.Request{
+	read, err := s.approve(ctx, guard.Request{
 		Text: text, Params: query.Params, MaxLength: s.grant.Limits.QueryLength, Refusal: s.Language().Traits().Refusal,
 		MaxRows: query.Offset + s.rowCap(query) + 1, // one row beyond the cap shows whether it left any out
 	})
+	// A refused statement is outlined too, so that the log tells who tried to read a table.
+	if len(text) <= s.grant.Limits.QueryLength {
+		s.outline = s.Language().Outline(read.Statement().Syntax, query.Input)
+	}
+	for _, table := range s.outline.Tables {
+		s.touches(table)
+	}
+	if err != nil || !s.grant.Shared {
+		return read, err
+	}
+	if name := s.Language().Activity(read.Statement()); name != "" {
+		return guard.Read{}, policy.Refuse(name+" could show other callers' statements", "Ask the operator to look.")
+	}
+	return read, nil
 }
 
 // approve applies the guard and the policy.

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,10 +24,11 @@ import (
 
 // Gateway is an HTTP server over a gate.
 type Gateway struct {
-	options  Options
-	listener net.Listener
-	current  atomic.Pointer[site]
-	running  atomic.Int64 // requests to /mcp
+	options   Options
+	listener  net.Listener
+	current   atomic.Pointer[site]
+	running   atomic.Int64 // requests to /mcp
+	runningBy sync.Map     // likewise, as an *atomic.Int64 for each client's name
 }
 
 // Options holds what a Gateway needs besides its configuration.
@@ -179,9 +181,9 @@ func (g *Gateway) checked(serve func(http.ResponseWriter, *http.Request, *site))
 		_, originHost, _ := strings.Cut(origin, "://")
 		switch {
 		case host != "localhost" && net.ParseIP(host) == nil && !slices.Contains(s.hosts, host):
-			http.Error(w, "This Host is not allowed; add it to http.allowed_hosts.", http.StatusForbidden)
+			g.forbid(w, r, gate.Caller{}, "this Host is not allowed; add it to http.allowed_hosts")
 		case origin != "" && !strings.EqualFold(originHost, r.Host) && !slices.Contains(s.AllowedOrigins, origin):
-			http.Error(w, "This Origin is not allowed; add it to http.allowed_origins.", http.StatusForbidden)
+			g.forbid(w, r, gate.Caller{}, "this Origin is not allowed; add it to http.allowed_origins")
 		default:
 			serve(w, r, s)
 		}
@@ -198,18 +200,22 @@ func (g *Gateway) serveHealth(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, s *site) {
-	who, subject := s.authenticate(w, r)
+	who, caller := g.authenticate(w, r, s)
 	if who == nil {
 		return
 	}
+	counter, _ := g.runningBy.LoadOrStore(who.Name, new(atomic.Int64))
+	own := counter.(*atomic.Int64)
+	all, mine := g.running.Add(1), own.Add(1)
 	defer g.running.Add(-1)
-	if g.running.Add(1) > int64(s.MaxConcurrent) {
+	defer own.Add(-1)
+	if all > int64(s.MaxConcurrent) || who.MaxConcurrent > 0 && mine > int64(who.MaxConcurrent) {
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, "Too many calls are running; try again.", http.StatusServiceUnavailable)
 		return
 	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(s.longestCall + 2*transferTime)) // net/http supports it
-	who.serve(w, r, subject)
+	who.serve(w, r, caller)
 }
 
 // serveMetrics shows a caller only the caller's connections. A scraper on this
@@ -218,11 +224,10 @@ func (g *Gateway) serveMetrics(w http.ResponseWriter, r *http.Request, s *site) 
 	var caller gate.Caller
 	forwarded := slices.ContainsFunc([]string{"Authorization", "Forwarded", "X-Forwarded-For", "X-Real-Ip"}, func(name string) bool { return r.Header.Get(name) != "" })
 	if forwarded || !connstr.IsLoopback(hostname(r.RemoteAddr)) || !connstr.IsLoopback(hostname(r.Host)) {
-		who, _ := s.authenticate(w, r)
-		if who == nil {
+		var who *identity
+		if who, caller = g.authenticate(w, r, s); who == nil {
 			return
 		}
-		caller = who.caller
 	}
 	g.options.Metrics.serve(w, r, g.options.Gate.Connections(caller))
 }

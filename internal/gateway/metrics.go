@@ -47,7 +47,7 @@ func NewMetrics(storeUp func() bool) *Metrics {
 
 // Observe is for [gate.Options].
 func (m *Metrics) Observe(record audit.Record, code fault.Code, elapsed time.Duration) {
-	if !tools.Exists(record.Tool) {
+	if !tools.Exists(record.Tool) && code != fault.Unauthorized && code != fault.Forbidden {
 		record.Tool = "unknown"
 	}
 	m.calls.WithLabelValues(record.Connection, record.Tool, cmp.Or(string(code), "ok")).Inc()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"readgate/internal/config"
@@ -21,7 +22,7 @@ type Handle struct {
 	secrets        []string
 	users          atomic.Int32 // counts the source too, until the handle is retired
 	predatesReload atomic.Bool
-	names, whole   cache
+	caches         sync.Map // by cacheKey
 }
 
 // acquire returns the open handle, which the caller releases.
@@ -84,7 +85,7 @@ func (s *Source) open(ctx context.Context) (*Handle, error) {
 			return nil, err
 		}
 	}
-	handle := &Handle{secrets: u.Secrets(), names: newCache(), whole: newCache()}
+	handle := &Handle{secrets: u.Secrets()}
 	settings := s.spec.engine
 	settings.URL, settings.Log = u, s.log
 	if s.spec.ssh != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 )
 
 // How long a snapshot is served. With a version only the row estimates can be
@@ -21,7 +22,13 @@ const (
 // cache keeps the snapshot of one scope, unfiltered by any policy.
 type cache struct {
 	loading chan struct{} // held during a load, so that concurrent calls share it
-	last    *atomic.Pointer[loaded]
+	last    atomic.Pointer[loaded]
+}
+
+// cacheKey has the role, since what the catalog shows depends on it.
+type cacheKey struct {
+	role  string
+	scope catalog.Scope
 }
 
 type loaded struct {
@@ -31,16 +38,19 @@ type loaded struct {
 	trusted          time.Time // until when the version is not read again
 }
 
-func newCache() cache { return cache{make(chan struct{}, 1), new(atomic.Pointer[loaded])} }
+func (h *Handle) cacheFor(ctx context.Context, scope catalog.Scope) *cache {
+	c, _ := h.caches.LoadOrStore(cacheKey{engine.IdentityOf(ctx).Role, scope}, &cache{loading: make(chan struct{}, 1)})
+	return c.(*cache)
+}
 
 // Names returns the schemas and the tables' summaries as they are now.
 func (h *Handle) Names(ctx context.Context) (*catalog.Snapshot, error) {
-	return h.cached(ctx, h.names, catalog.Scope{NamesOnly: true}, true)
+	return h.cached(ctx, catalog.Scope{NamesOnly: true}, true)
 }
 
 // LastNames returns what Names last did, however long ago, or nil.
-func (h *Handle) LastNames() *catalog.Snapshot {
-	if last := h.names.last.Load(); last != nil {
+func (h *Handle) LastNames(ctx context.Context) *catalog.Snapshot {
+	if last := h.cacheFor(ctx, catalog.Scope{NamesOnly: true}).last.Load(); last != nil {
 		return last.snapshot
 	}
 	return nil
@@ -49,11 +59,11 @@ func (h *Handle) LastNames() *catalog.Snapshot {
 // Catalog returns the whole structure. Unless current is set, or the engine has
 // a version, it may be some seconds old.
 func (h *Handle) Catalog(ctx context.Context, current bool) (*catalog.Snapshot, error) {
-	return h.cached(ctx, h.whole, catalog.Scope{}, current)
+	return h.cached(ctx, catalog.Scope{}, current)
 }
 
-func (h *Handle) cached(ctx context.Context, c cache, scope catalog.Scope, current bool) (*catalog.Snapshot, error) {
-	asked := time.Now()
+func (h *Handle) cached(ctx context.Context, scope catalog.Scope, current bool) (*catalog.Snapshot, error) {
+	c, asked := h.cacheFor(ctx, scope), time.Now()
 	// A version that is slow to read is not asked for at every call.
 	if last := c.last.Load(); last != nil && !current && asked.Before(last.trusted) {
 		return last.snapshot, nil

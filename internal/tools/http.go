@@ -4,20 +4,21 @@ import (
 	"context"
 	"net/http"
 
+	"readgate/internal/gate"
+
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // origin is the HTTP request behind a call.
 type origin struct {
 	request *http.Request
-	subject string
+	caller  gate.Caller
 }
 
 type originKey struct{}
 
-// HTTPHandler serves one request of Streamable HTTP. Subject is the person
-// behind it, if that is known.
-type HTTPHandler func(w http.ResponseWriter, r *http.Request, subject string)
+// HTTPHandler serves one request of Streamable HTTP. Caller is who sent it.
+type HTTPHandler func(w http.ResponseWriter, r *http.Request, caller gate.Caller)
 
 // HTTP returns a stateless handler. It checks neither Host, Origin nor identity.
 func (s *Server) HTTP() HTTPHandler {
@@ -25,8 +26,8 @@ func (s *Server) HTTP() HTTPHandler {
 		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxMessageBytes,
 		DisableLocalhostProtection: true, // it would refuse a proxy on the same machine
 	})
-	return func(w http.ResponseWriter, r *http.Request, subject string) {
-		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), originKey{}, origin{r, subject})))
+	return func(w http.ResponseWriter, r *http.Request, caller gate.Caller) {
+		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), originKey{}, origin{r, caller})))
 	}
 }
 

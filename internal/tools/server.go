@@ -85,7 +85,7 @@ func (s *Server) describeCall(ctx context.Context, request *mcp.CallToolRequest)
 	}
 	if from, overHTTP := ctx.Value(originKey{}).(origin); overHTTP {
 		// Before revision 2026-07-28, a stateless request does not name its client.
-		call.Caller.Subject, call.Client = from.subject, cmp.Or(call.Client, from.request.UserAgent())
+		call.Caller, call.Client = from.caller, cmp.Or(call.Client, from.request.UserAgent())
 	}
 	return call
 }
@@ -104,7 +104,13 @@ func (s *Server) call(ctx context.Context, t tool, request *mcp.CallToolRequest)
 		args[schema.id()] = args.of(database) // the catalog shows a cluster's databases as schemas
 	}
 	call.Text = cmp.Or(args.of(sql).text, string(args.of(command).json))
-	call.Target, call.Literal = cmp.Or(args.of(table).text, args.of(pattern).text, args.of(fileName).text), args.of(storedText).text
+	call.Target, call.Literal = cmp.Or(
+		args.of(table).text,
+		args.of(pattern).text,
+		args.of(fileName).text,
+	), args.of(
+		storedText,
+	).text
 	call.SchemaOnly = !slices.ContainsFunc(s.tools, func(t tool) bool { return t.readsRows })
 	switch {
 	case invalid != nil:
@@ -117,6 +123,7 @@ func (s *Server) call(ctx context.Context, t tool, request *mcp.CallToolRequest)
 	default:
 		err = s.gate.Do(ctx, call, func(ctx context.Context, session *gate.Session) (err error) {
 			reply, err = t.handle(ctx, session, args)
+			session.Sent(len(reply))
 			return err
 		})
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"readgate/internal/catalog"
@@ -25,12 +24,6 @@ type keyed struct {
 type joined struct {
 	outline.Join
 	sources []keyed
-}
-
-// addsUp spares most statements an outline.
-func addsUp(sql string) bool {
-	lower := strings.ToLower(sql)
-	return strings.Contains(lower, "sum") || strings.Contains(lower, "avg")
 }
 
 // checkFanOut warns of a sum over one table whose rows a join repeats.

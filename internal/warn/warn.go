@@ -39,10 +39,7 @@ func Query(ctx context.Context, s *gate.Session, query gate.Query, sink engine.S
 		return outcome, err
 	}
 	c := &checker{session: s, result: seen, paged: query.Offset > 0, tables: map[catalog.ID]*catalog.Table{}}
-	loose := s.Language().Traits().LooseNames
-	if len(outcome.Masked) > 0 || len(outcome.Notices) > 0 || loose || c.isBlank() || addsUp(query.SQL) {
-		c.outline = s.Language().Outline(outcome.Syntax, query.Input)
-	}
+	c.outline = outcome.Outline
 	c.checkMasks(outcome.Masked)
 	for _, notice := range outcome.Notices {
 		if notice.TakenAsText != "" {

@@ -27,7 +27,8 @@ var Driver = engine.Driver{
 	Schemes:   []string{"clickhouse", "clickhousedb", "clickhouses"},
 	Estimates: true,
 	Language: engine.SQL{
-		Dialect: syntax, Idioms: idioms,
+		ActivityViews: activityViews,
+		Dialect:       syntax, Idioms: idioms,
 		Chance: func(share float64) string { return fmt.Sprintf("rand() < %.0f", share*(1<<32)) },
 	},
 	Ignored: ignored,
@@ -178,3 +179,8 @@ var truth = map[string]bool{
 func flag(u connstr.URL, unset bool, names ...string) bool {
 	return truth[cmp.Or(strings.ToLower(u.Option(names...)), strconv.FormatBool(unset))]
 }
+
+// activityViews show other sessions' statements.
+var activityViews = strings.Fields(`
+	system.processes system.query_* system.text_log* system.asynchronous_insert*
+	system.opentelemetry_span_log* system.errors system.error_log* show.processlist`)

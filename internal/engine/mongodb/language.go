@@ -52,6 +52,16 @@ func (language) Script(comment string, statements []string) string {
 
 func (language) Idiom(_, _ string) string { return "" }
 
+// Activity looks for the profiler's collection. The judge refuses $currentOp to everyone.
+func (language) Activity(statement guard.Statement) string {
+	const profile = "system.profile"
+	c, err := reader{plain: true}.command(statement.Text)
+	if err != nil || c.collection == profile || strings.Contains(relaxed(c.stages()), relaxed(profile)) {
+		return profile
+	}
+	return ""
+}
+
 func (language) Traits() engine.Traits {
 	return engine.Traits{
 		Refusal: fault.MongoGuard, RowsUnit: "docs", GroupKey: "_id",

@@ -28,7 +28,8 @@ var Driver = engine.Driver{
 	Schemes:   []string{"mssql", "sqlserver"},
 	Estimates: true,
 	Language: engine.SQL{
-		Dialect: syntax, Idioms: idioms,
+		ActivityViews: activityViews,
+		Dialect:       syntax, Idioms: idioms,
 		First:  func(list, rest string, n int) string { return fmt.Sprintf("SELECT TOP (%d) %s %s", n, list, rest) },
 		Spread: func(percent float64) string { return fmt.Sprintf("TABLESAMPLE (%f PERCENT)", max(percent, 1e-6)) },
 		Chance: func(share float64) string {
@@ -141,3 +142,7 @@ func configFor(u connstr.URL) (msdsn.Config, error) {
 	}
 	return config, nil
 }
+
+// activityViews show other sessions' statements.
+var activityViews = strings.Fields(`
+	dm_exec_sql_text dm_exec_input_buffer dm_exec_*query_plan* fn_get_sql syscacheobjects query_store_*`)

@@ -22,7 +22,8 @@ var Driver = engine.Driver{
 	Schemes:   []string{"mysql", "mariadb"},
 	Estimates: true,
 	Language: engine.SQL{
-		Dialect: plainSyntax, Redactor: redact, Idioms: idioms,
+		ActivityViews: activityViews,
+		Dialect:       plainSyntax, Redactor: redact, Idioms: idioms,
 		Chance: func(share float64) string { return fmt.Sprintf("RAND() < %.9f", share) },
 	},
 	Ignored: ignored,
@@ -101,3 +102,9 @@ func (db *database) facts(ctx context.Context) (*server, error) {
 	}
 	return db.server.Load(), nil
 }
+
+// activityViews show other sessions' statements.
+var activityViews = strings.Fields(`
+	*processlist innodb_trx *innodb_lock_waits *schema_table_lock_waits events_statements_*
+	prepared_statements_instances performance_schema.threads performance_schema.data_locks sys.*session
+	sys.*statement* mysql.general_log mysql.slow_log engine.innodb explain.for show.explain show.analyze`)

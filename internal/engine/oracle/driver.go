@@ -28,7 +28,8 @@ var Driver = engine.Driver{
 	Schemes:   []string{"oracle"},
 	Estimates: true,
 	Language: engine.SQL{
-		Dialect: syntax, Idioms: idioms,
+		ActivityViews: activityViews,
+		Dialect:       syntax, Idioms: idioms,
 		First: func(list, rest string, n int) string {
 			return fmt.Sprintf("SELECT * FROM (SELECT %s %s) WHERE ROWNUM <= %d", list, rest, n)
 		},
@@ -190,3 +191,7 @@ func applyTLS(u connstr.URL, options url.Values) (*tls.Config, error) {
 	}
 	return settings.Config()
 }
+
+// activityViews show other sessions' statements.
+var activityViews = strings.Fields(`
+	*v$sql* *v_$sql* *v$open_cursor *v_$open_cursor dba_hist_sql* *audit_trail`)

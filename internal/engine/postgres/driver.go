@@ -20,11 +20,13 @@ import (
 
 // Driver opens PostgreSQL databases.
 var Driver = engine.Driver{
-	Name:      "postgres",
-	Schemes:   []string{"postgres", "postgresql", "cockroachdb"},
-	Estimates: true,
+	Name:         "postgres",
+	Schemes:      []string{"postgres", "postgresql", "cockroachdb"},
+	Impersonates: true,
+	Estimates:    true,
 	Language: engine.SQL{
-		Dialect: syntax, Idioms: idioms, Unequal: mismatch,
+		ActivityViews: activityViews,
+		Dialect:       syntax, Idioms: idioms, Unequal: mismatch,
 		Chance: func(share float64) string { return fmt.Sprintf("pg_catalog.random() < %.9f::float8", share) },
 		Spread: func(percent float64) string { return fmt.Sprintf("TABLESAMPLE SYSTEM (%f)", max(percent, 1e-6)) },
 	},
@@ -109,3 +111,7 @@ func (c *connection) close() {
 	defer cancel()
 	_ = c.Close(ctx) // the socket is closed either way
 }
+
+// activityViews show other sessions' statements.
+var activityViews = strings.Fields(`
+	pg_stat_activity pg_stat_get_activity pg_stat_get_backend_activity pg_stat_statements* pg_stat_monitor*`)

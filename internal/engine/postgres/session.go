@@ -166,6 +166,16 @@ func (t *transaction) settings(ctx context.Context, l locale) (s statement) {
 		s.sql += fmt.Sprintf(", pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', $%d::text,"+
 			" NULLIF(pg_catalog.current_setting('search_path'), ''), 'public'), true)", len(s.args))
 	}
+	identity := engine.IdentityOf(ctx)
+	if identity.Name != "" {
+		set("application_name", "readgate:"+identity.Name)
+	}
+	for _, setting := range identity.Settings { // the config allows only plain names
+		set(setting.Name, setting.Value)
+	}
+	if identity.Role != "" {
+		set("role", identity.Role)
+	}
 	if t.own { // compiling a large catalog query takes longer than running it
 		s.sql += ", CASE pg_catalog.current_setting('jit', true)" +
 			" WHEN 'on' THEN pg_catalog.set_config('jit', 'off', true) END"
