@@ -50,10 +50,8 @@ func newClient(cfg *config.Config, entry config.Client, operator []Grant) (c cli
 		}
 		grant.Identity.Role = own.Role
 		for _, name := range slices.Sorted(maps.Keys(own.Settings)) {
-			grant.Identity.Settings = append(
-				grant.Identity.Settings,
-				engine.Setting{Name: name, Value: own.Settings[name]},
-			)
+			setting := engine.Setting{Name: name, Value: own.Settings[name]}
+			grant.Identity.Settings = append(grant.Identity.Settings, setting)
 		}
 		c.grants = append(c.grants, grant)
 	}

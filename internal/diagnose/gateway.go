@@ -10,10 +10,8 @@ import (
 func Clients(settings config.HTTP) (found []Finding) {
 	for _, client := range settings.Clients {
 		add := func(problem, fix string) {
-			found = append(
-				found,
-				Finding{Level: LevelWarning, Problem: "the client " + client.Name + " " + problem, Fix: fix},
-			)
+			problem = "the client " + client.Name + " " + problem
+			found = append(found, Finding{Level: LevelWarning, Problem: problem, Fix: fix})
 		}
 		if client.Connections == nil {
 			add("has every connection, also those that are added later", "List its connections.")

@@ -10,7 +10,7 @@ import (
 // Idiom implements [Language].
 func (l SQL) Idiom(text, name string) string {
 	if name = strings.ToLower(name); name != "" {
-		return cmp.Or(l.Idioms[name], l.Idioms[name+"("])
+		return cmp.Or(l.Idioms[strings.TrimSuffix(name, "(")], l.Idioms[name])
 	}
 	tokens, _ := l.Dialect.Scan(text) // those before an error will do
 	for i, token := range tokens {

@@ -39,8 +39,8 @@ type Language interface {
 	// Mismatch returns advice, worded to follow a column's name, if its type and
 	// its use are sure not to fit. Otherwise it returns "".
 	Mismatch(column catalog.Column, use outline.Use) string
-	// Idiom returns this language's way to write what another calls name. Without
-	// a name it looks for such a word in a request. It returns "" if it knows none.
+	// Idiom returns this language's way to write what another calls name, which ends in "(" for a
+	// function. Without a name it looks for such a word in a request. It returns "" if it knows none.
 	Idiom(text, name string) string
 	// Activity returns the name by which a statement would read other sessions'
 	// statements, or "".

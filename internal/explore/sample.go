@@ -56,7 +56,7 @@ func readable(table *catalog.Table) (columns []catalog.Column, note string, err 
 	names := result.Clip(strings.Join(left, ", "), 300)
 	switch {
 	case table.Problem != "":
-		err = fault.New(fault.DB, "%s", table.Problem).WithHint("Its owner must mend it. Read the base tables instead.")
+		err = fault.New(fault.DB, "%s", table.Problem).WithHint("Read the tables behind it instead, or tell the user.")
 	case columns == nil && left != nil:
 		err = fault.New(fault.DB, "none of these columns of %s can be read: %s", table.Name, names).
 			WithHint("Use other columns or another table, or tell the user.")

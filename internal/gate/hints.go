@@ -33,7 +33,9 @@ func (s *Session) explainFailure(ctx context.Context, err error) *fault.Error {
 	outOfTime := failure.Cause == fault.TimedOut || !time.Now().Before(deadline)
 	idiom := ""
 	switch {
-	case failure.Cause == fault.MissingFunction, failure.Cause == fault.MissingColumn:
+	case failure.Cause == fault.MissingFunction:
+		idiom = s.Language().Idiom("", lastPart(failure.Name)+"(")
+	case failure.Cause == fault.MissingColumn:
 		idiom = s.Language().Idiom("", lastPart(failure.Name))
 	case failure.Cause == fault.WrongQuery, strings.HasPrefix(failure.Reason, "parse_error"):
 		idiom = s.Language().Idiom(s.call.Text, "")

@@ -65,7 +65,8 @@ func TestEachCallerHasItsOwnPolicyAndLimits(t *testing.T) {
       access: {shop: {policy: {mask: [customers.email], hide: [order_items]}}}
     admins: {token_env: ADMINS}
 `)
-	search := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"search_schema","arguments":{"pattern":"items"}}}`
+	search := `{"jsonrpc":"2.0","id":1,"method":"tools/call",` +
+		`"params":{"name":"search_schema","arguments":{"pattern":"items"}}}`
 	for range 2 {
 		s.want(200, "bar@station", admin, query("shop", "SELECT email FROM customers"))
 		s.want(200, `[[\"***\"],[\"***\"]]`, analyst, query("shop", "SELECT email FROM customers WHERE name <> 'hush'"))
@@ -180,9 +181,10 @@ func TestRowSecurityFollowsTheToken(t *testing.T) {
 			}
 			defer conn.Close(t.Context())
 			defer exec("DROP SCHEMA NAME CASCADE; DROP ROLE NAME")
-			exec(
-				`CREATE ROLE NAME; CREATE SCHEMA NAME; CREATE TABLE NAME.t AS SELECT n, n::text AS tenant FROM generate_series(1, 3) n;
-				ALTER TABLE NAME.t ENABLE ROW LEVEL SECURITY; GRANT USAGE ON SCHEMA NAME TO NAME; GRANT SELECT ON NAME.t TO NAME;
+			exec(`CREATE ROLE NAME; CREATE SCHEMA NAME;
+				CREATE TABLE NAME.t AS SELECT n, n::text AS tenant FROM generate_series(1, 3) n;
+				ALTER TABLE NAME.t ENABLE ROW LEVEL SECURITY;
+				GRANT USAGE ON SCHEMA NAME TO NAME; GRANT SELECT ON NAME.t TO NAME;
 				CREATE POLICY own ON NAME.t USING (tenant = current_setting('app.tenant', true))`)
 			issuer, sign := provider(t)
 			s := start(t, fmt.Sprintf(`connections:
@@ -194,7 +196,8 @@ http:
     admins: {token_env: ADMINS}
 `, url, name, issuer))
 			tenant := func(id string) string { return sign(`"groups":"tenants","org":{"id":` + id + `}`) }
-			left := "SELECT count(*), current_user = session_user, coalesce(current_setting('app.tenant', true), '') FROM t"
+			left := "SELECT count(*), current_user = session_user, " +
+				"coalesce(current_setting('app.tenant', true), '') FROM t"
 			for range 2 {
 				s.want(200, `rows\":[[2]]`, tenant("2"), query("db", "SELECT n FROM t"))
 				s.want(200, `rows\":[]`, tenant(`"2' OR true --"`), query("db", "SELECT n FROM t"))
@@ -202,15 +205,12 @@ http:
 			}
 			s.want(200, "readgate:tenants", tenant("1"), query("db", "SHOW application_name"))
 			s.want(200, "no usable claim org.id", tenant("null"), query("db", "SELECT n FROM t"))
-			for _, escape := range []string{"SELECT set_config('role', 'none', true)", "RESET ROLE", "SET app.tenant = '1'"} {
+			escapes := []string{"SELECT set_config('role', 'none', true)", "RESET ROLE", "SET app.tenant = '1'"}
+			for _, escape := range escapes {
 				s.want(200, "sql_guard", tenant("2"), query("db", escape))
 			}
-			s.want(
-				200,
-				"other callers' statements",
-				tenant("2"),
-				query("db", "SELECT query FROM pg_catalog.PG_STAT_ACTIVITY"),
-			)
+			activity := query("db", "SELECT query FROM pg_catalog.PG_STAT_ACTIVITY")
+			s.want(200, "other callers' statements", tenant("2"), activity)
 		})
 	}
 }

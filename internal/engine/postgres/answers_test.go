@@ -168,7 +168,8 @@ func TestHintsFitTheirCause(t *testing.T) {
 	for sql, hint := range map[string]string{
 		"SELECT year(created_at) FROM orders": "EXTRACT", "SELECT TOP 1 id FROM orders": "LIMIT",
 		"SELECT 1 / (month - 1) FROM (SELECT 1) t(month)": "Correct the query",
-		"SELECT 'x'::int": "Correct the query", `SELECT 'a' COLLATE "C" < 'b' COLLATE "POSIX"`: "collations conflict",
+		"SELECT year FROM orders":                         "created_at",
+		"SELECT 'x'::int":                                 "Correct the query", `SELECT 'a' COLLATE "C" < 'b' COLLATE "POSIX"`: "collations conflict",
 	} {
 		wantParts(t, s.Query(sql).Hint, hint)
 	}
