@@ -166,10 +166,12 @@ func TestHintsFitTheirCause(t *testing.T) {
 	url, _ := newDatabase(t, "postgres", smallFixture)
 	s := enginetest.Start(t, Driver, url, func(_ *config.Config, c *config.Connection) { c.StatementTimeoutS = 2 })
 	for sql, hint := range map[string]string{
-		"SELECT year(created_at) FROM orders": "EXTRACT", "SELECT TOP 1 id FROM orders": "LIMIT",
+		"SELECT year(created_at) FROM orders":             "EXTRACT",
+		"SELECT year FROM orders":                         "Nearest columns: orders.",
+		"SELECT TOP 1 id FROM orders":                     "LIMIT",
 		"SELECT 1 / (month - 1) FROM (SELECT 1) t(month)": "Correct the query",
-		"SELECT year FROM orders":                         "created_at",
-		"SELECT 'x'::int":                                 "Correct the query", `SELECT 'a' COLLATE "C" < 'b' COLLATE "POSIX"`: "collations conflict",
+		"SELECT 'x'::int":                                 "Correct the query",
+		`SELECT 'a' COLLATE "C" < 'b' COLLATE "POSIX"`:    "collations conflict",
 	} {
 		wantParts(t, s.Query(sql).Hint, hint)
 	}
