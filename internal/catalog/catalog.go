@@ -155,6 +155,8 @@ type Column struct {
 	Note      string // the owner's
 	Masked    bool   // set by the gate
 	Invisible bool   // * leaves it out
+	// Pseudonymized is set by the gate, with Masked, if it reads as a pseudonym.
+	Pseudonymized bool
 	// Unreadable says in a few words why this account cannot select it.
 	Unreadable string
 

@@ -128,7 +128,9 @@ func schemaText(tables []explore.Linked) string {
 			case !column.Nullable:
 				line += ", not null"
 			}
-			if column.Masked {
+			if column.Pseudonymized {
+				line += ", pseudonymized"
+			} else if column.Masked {
 				line += ", masked"
 			}
 			if reference := referenceOf(t, column.Name); reference != nil {

@@ -21,7 +21,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"readgate/internal/fault"
-	"readgate/internal/policy"
 	"readgate/internal/value"
 )
 
@@ -210,7 +209,7 @@ func (c *Connection) check(dialects []string) (err error) {
 	for i, path := range c.AllowPaths {
 		c.AllowPaths[i] = Resolve(c.Folder, path)
 	}
-	_, err = policy.New(c.Policy.Mask, c.Policy.Hide)
+	_, err = c.Policy.Rules()
 	return err
 }
 

@@ -25,6 +25,7 @@ type Health struct {
 
 	idlePatterns []string
 	maskedKeys   []string // as table.column
+	lacksHash    bool     // the policy asks for pseudonyms, and the engine masks
 	idleNotes    []string
 	filtered     []string // tables under row security
 }
@@ -88,6 +89,7 @@ func (h *Health) readStructure(ctx context.Context, s *gate.Session) (err error)
 	if h.idleNotes, err = s.IdleNotes(ctx); err != nil {
 		return err
 	}
+	h.lacksHash = s.MasksForPseudonyms()
 	var snapshot *catalog.Snapshot
 	if s.Masks() {
 		snapshot, err = s.Catalog(ctx, gate.Recent)
@@ -107,7 +109,8 @@ func (h *Health) readStructure(ctx context.Context, s *gate.Session) (err error)
 			h.filtered = append(h.filtered, table.Name)
 		}
 		for _, c := range table.Columns {
-			if c.Masked && (slices.Contains(table.PrimaryKey, c.Name) || slices.Contains(linking[table.ID], c.Name)) {
+			isKey := slices.Contains(table.PrimaryKey, c.Name) || slices.Contains(linking[table.ID], c.Name)
+			if c.Masked && !c.Pseudonymized && isKey {
 				h.maskedKeys = append(h.maskedKeys, table.Name+"."+c.Name)
 			}
 		}
@@ -131,6 +134,10 @@ func (h Health) findings(status gate.Status, err error) (found []Finding) {
 	}
 	if h.idleNotes != nil {
 		add(LevelWarning, "these notes match nothing: "+result.Some(h.idleNotes), "Correct or remove them.")
+	}
+	if h.lacksHash {
+		add(LevelWarning, "this engine cannot make pseudonyms, so the columns under policy.pseudonymize are masked",
+			"List them under policy.mask. Counting, grouping and joining on them will not give the true answer.")
 	}
 	if h.maskedKeys != nil {
 		add(

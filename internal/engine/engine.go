@@ -28,6 +28,7 @@ type Driver struct {
 	Extensions   []string  // of its files, for an embedded engine
 	Signature    Signature // of its files
 	Estimates    bool      // DB.Estimate works
+	Pseudonyms   bool      // DB.Protect makes them; otherwise it masks a pseudonymized column
 	Impersonates bool      // it applies an [Identity]
 	Omitted      bool      // this build leaves it out, and Open says so
 	Language     Language

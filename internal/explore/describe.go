@@ -48,18 +48,19 @@ type Description struct {
 
 // Column is a declared column.
 type Column struct {
-	Name       string   `json:"name"`
-	Type       string   `json:"type"`
-	Nullable   bool     `json:"nullable"`
-	PK         bool     `json:"pk"`
-	Default    *string  `json:"default"`
-	Generated  string   `json:"generated,omitempty"`
-	Enum       []string `json:"enum,omitempty"`
-	Comment    string   `json:"comment,omitempty"`
-	Masked     bool     `json:"masked,omitempty"`
-	Invisible  bool     `json:"invisible,omitempty"`
-	Unreadable string   `json:"unreadable,omitempty"`
-	Note       string   `json:"note,omitempty"`
+	Name          string   `json:"name"`
+	Type          string   `json:"type"`
+	Nullable      bool     `json:"nullable"`
+	PK            bool     `json:"pk"`
+	Default       *string  `json:"default"`
+	Generated     string   `json:"generated,omitempty"`
+	Enum          []string `json:"enum,omitempty"`
+	Comment       string   `json:"comment,omitempty"`
+	Masked        bool     `json:"masked,omitempty"`
+	Pseudonymized bool     `json:"pseudonymized,omitempty"`
+	Invisible     bool     `json:"invisible,omitempty"`
+	Unreadable    string   `json:"unreadable,omitempty"`
+	Note          string   `json:"note,omitempty"`
 }
 
 // Field is a dotted path that was seen in a sample.
@@ -157,7 +158,7 @@ func Describe(table *catalog.Table, keys []catalog.ForeignKey) Description {
 		} else {
 			d.Columns = append(d.Columns, Column{
 				c.Name, c.Type, c.Nullable, inKey, c.Default, c.Generated, c.Enum, c.Comment,
-				c.Masked, c.Invisible, c.Unreadable, c.Note,
+				c.Masked, c.Pseudonymized, c.Invisible, c.Unreadable, c.Note,
 			})
 		}
 	}

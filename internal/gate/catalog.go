@@ -173,7 +173,7 @@ func (s *Session) IdlePatterns(ctx context.Context) ([]string, error) {
 func idlePatterns(rules *policy.Rules, snapshot *catalog.Snapshot) (idle []string) {
 	for pattern, alone := range rules.Each {
 		if !slices.ContainsFunc(snapshot.Tables, func(table catalog.Table) bool {
-			return alone.Hides(table.Schema, table.Name) || maskedColumns(alone, table) != nil
+			return alone.Hides(table.Schema, table.Name) || withheld(alone, table) != nil
 		}) {
 			idle = append(idle, pattern)
 		}

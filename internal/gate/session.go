@@ -64,6 +64,11 @@ func (s *Session) Dialect() string { return s.source.Driver.Name }
 // Masks reports whether the policy masks any column.
 func (s *Session) Masks() bool { return s.grant.Rules.Masking() }
 
+// MasksForPseudonyms reports whether the policy asks for pseudonyms that the engine cannot make.
+func (s *Session) MasksForPseudonyms() bool {
+	return s.grant.Rules.Pseudonymizing() && !s.source.Driver.Pseudonyms
+}
+
 // Delivered corrects the audited row count, where the reply held fewer rows
 // than were read.
 func (s *Session) Delivered(rows int) { s.rows = rows }
@@ -211,7 +216,11 @@ func (s *Session) approve(ctx context.Context, request guard.Request) (guard.Rea
 			return rewrite.Text, err
 		}
 	}
-	return guard.Approve(ctx, s.db, request)
+	read, err := guard.Approve(ctx, s.db, request)
+	if err == nil && (policy.Rewrite{Masked: s.masked}).HasPseudonyms() {
+		read = read.WithSecret(s.grant.Rules.Key().Secret())
+	}
+	return read, err
 }
 
 type runner func(context.Context, guard.Read, engine.Sink) error

@@ -33,11 +33,11 @@ func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.S
 		if hides(table.ID) || table.Bounds != "" && slices.ContainsFunc(table.SharesRowsWith, hides) {
 			continue
 		}
-		table.Columns = withoutMaskedMaps(rules, table, visibleColumns(rules, table))
+		table.Columns = withoutMaskedMaps(rules, table, s.visibleColumns(table))
 		if s.sampleIsWithheld(ctx, table) {
 			table.Columns = nil
 		}
-		if table.Bounds != "" && maskedColumns(rules, table) != nil { // they may be a masked column's values
+		if table.Bounds != "" && withheld(rules, table) != nil { // they may be a masked column's values
 			table.Bounds = policy.Mask
 		}
 		table.SharesRowsWith = slices.DeleteFunc(slices.Clone(table.SharesRowsWith), hides)
@@ -47,33 +47,37 @@ func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.S
 	return seen
 }
 
-// maskedColumns reports for each column whether it is masked, or nil if none is.
-func maskedColumns(rules *policy.Rules, table catalog.Table) []bool {
-	var patterns policy.TableRules
-	for _, id := range append([]catalog.ID{table.ID}, table.SharesRowsWith...) {
-		patterns = append(patterns, rules.For(policy.Name{Schema: id.Schema, Table: id.Name})...)
+// withheld returns the treatment of each column, or nil if all are shown.
+func withheld(rules *policy.Rules, table catalog.Table) []policy.Treatment {
+	family := []policy.Name{{Schema: table.Schema, Table: table.Name}}
+	for _, id := range table.SharesRowsWith {
+		family = append(family, policy.Name{Schema: id.Schema, Table: id.Name})
 	}
-	if patterns == nil {
+	if rules.For(family...) == nil {
 		return nil
 	}
 	columns := make([]policy.Column, len(table.Columns))
 	for i, column := range table.Columns {
-		columns[i] = policy.Column{Name: column.Name, Expression: column.Generated}
+		columns[i] = policy.Column{
+			Name: column.Name, Type: column.Type, Expression: column.Generated, IsPath: table.Inferred,
+		}
 	}
-	return patterns.Masked(columns)
+	return rules.Withheld(columns, family...)
 }
 
 // visibleColumns drops what the structure shows of masked values: defaults and
 // labels, and for inferred columns their types and the paths inside them.
-func visibleColumns(rules *policy.Rules, table catalog.Table) (columns []catalog.Column) {
-	masked := maskedColumns(rules, table)
-	if masked == nil {
+func (s *Session) visibleColumns(table catalog.Table) (columns []catalog.Column) {
+	rules := s.grant.Rules
+	treatments := withheld(rules, table)
+	if treatments == nil {
 		return table.Columns
 	}
 	for i, column := range table.Columns {
 		dot := strings.LastIndexByte(column.Name, '.')
+		column.Pseudonymized = treatments[i] == policy.AsPseudonym && s.source.Driver.Pseudonyms
 		switch {
-		case !masked[i]:
+		case treatments[i] == policy.Shown:
 		case !table.Inferred:
 			column.Masked, column.Default, column.Enum = true, nil, nil
 		case dot > 0 && rules.Masks(table.Schema, table.Name, column.Name[:dot]):

@@ -50,6 +50,7 @@ type Request struct {
 type Read struct {
 	statement Statement
 	maxRows   int
+	secret    string
 }
 
 // Statement returns what was approved.
@@ -60,7 +61,14 @@ func (r Read) Statement() Statement { return r.statement }
 func (r Read) MaxRows() int { return r.maxRows }
 
 // Uncapped returns the read for a caller that will take every row.
-func (r Read) Uncapped() Read { return Read{r.statement, 1 << 30} }
+func (r Read) Uncapped() Read { return Read{r.statement, 1 << 30, r.secret} }
+
+// WithSecret returns the read with the secret that its pseudonyms are made from.
+func (r Read) WithSecret(secret string) Read { return Read{r.statement, r.maxRows, secret} }
+
+// Secret is empty unless the statement reads pseudonyms. The engine gives it to
+// the session apart from the text, so that no plan, error or log shows it.
+func (r Read) Secret() string { return r.secret }
 
 // WithLimit returns the text with MaxRows as its LIMIT; see [sqlscan.WithLimit].
 func (r Read) WithLimit() (text string, limited bool) {
@@ -92,7 +100,7 @@ func Approve(ctx context.Context, judge Judge, request Request) (Read, error) {
 	if verdict != nil {
 		return Read{}, verdict
 	}
-	return Read{statement, request.MaxRows}, nil
+	return Read{statement: statement, maxRows: request.MaxRows}, nil
 }
 
 // Reapprove is [Approve] for a SQL statement whose parameters are already bound,
@@ -104,7 +112,7 @@ func Reapprove(ctx context.Context, judge Judge, statement Statement, maxRows in
 	if err := statement.replace(ctx, judge, statement.Text); err != nil {
 		return Read{}, err
 	}
-	return Read{statement, maxRows}, nil
+	return Read{statement: statement, maxRows: maxRows}, nil
 }
 
 // isComplaint reports whether the database found fault with a statement's names

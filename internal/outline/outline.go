@@ -49,6 +49,10 @@ type Use struct {
 	// Operands are the constants that the bare column is compared with.
 	Operands []Operand
 	Operator Operator
+	// Counted says that the bare column is counted, grouped or tested for NULL.
+	Counted bool
+	// EquatedWith has the candidates of the bare column that it is tested for equality with.
+	EquatedWith []Column
 	// InResult says that the result would have a column of this name, if the
 	// table had one. It is set only where an unknown name is no error.
 	InResult bool

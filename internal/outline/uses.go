@@ -45,7 +45,7 @@ func (r *reader) noteUses(b *block, role Role) {
 	for _, it := range b.items {
 		switch {
 		case r.isBare(it.span):
-			r.note(Use{Candidates: r.resolve(b, it.span), Role: role})
+			r.note(Use{Candidates: r.resolve(b, it.span), Role: role, Counted: role == Grouped})
 		case r.starOf(it) < 0:
 			r.expression(b, clause{span: it.span, role: Computed})
 		}
@@ -59,7 +59,7 @@ func (r *reader) noteUses(b *block, role Role) {
 			if it := r.selected(b, entry, c.role); it == nil {
 				r.expression(b, clause{span: entry, role: c.role})
 			} else if r.isBare(it.span) {
-				r.note(Use{Candidates: r.resolve(b, it.span), Role: c.role})
+				r.note(Use{Candidates: r.resolve(b, it.span), Role: c.role, Counted: c.role == Grouped})
 			}
 		}
 	}
@@ -119,12 +119,15 @@ func (r *reader) expression(b *block, c clause) {
 			i++
 			continue
 		}
-		use := Use{Candidates: r.resolve(b, span{i, end}), Role: c.role}
+		use := Use{Candidates: r.resolve(b, span{i, end}), Role: c.role, Counted: r.isCounted(c, i, end)}
 		use.Operator, use.Operands = r.comparison(i, end)
 		if before.Is("(") && r.tokens.At(i-2).Is("sum", "avg") && r.tokens.At(end).Is(")") {
 			use.Role = Summed
 		}
 		r.note(use)
+		if len(use.Candidates) > 0 {
+			end = r.equate(b, c, i, end)
+		}
 		i = end
 	}
 }

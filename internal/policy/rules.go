@@ -4,9 +4,13 @@
 // replaced by a subquery that has the mask in that column's place. Nothing in
 // the query around it can then see the real value. What could reach the value
 // by another way is refused.
+//
+// A pseudonymized column counts as masked everywhere. It differs only in what
+// stands in its place, and only on an engine that supplies the SQL for that.
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,28 +23,62 @@ import (
 const Mask = "***"
 
 // Rules is a connection's policy. A nil *Rules masks and hides nothing.
-type Rules struct{ mask, hide []string }
+type Rules struct{ spec Spec }
+
+// Spec is a policy as plain data.
+type Spec struct {
+	Mask, Pseudonymize, Hide []string
+	Key                      Key // needed with Pseudonymize
+}
 
 // runTogether fits what YAML makes of a list whose dashes, commas or indents are wrong.
 var runTogether = regexp.MustCompile(`^-|\s-|[;\n]|\.[^.]*\s[^.]*\..*`)
 
-// New checks the patterns. It returns nil if there are none.
-func New(mask, hide []string) (*Rules, error) {
-	var rules *Rules
-	for i, pattern := range slices.Concat(mask, hide) {
+// New is [Spec.Rules] for a policy without pseudonyms.
+func New(mask, hide []string) (*Rules, error) { return Spec{Mask: mask, Hide: hide}.Rules() }
+
+// Rules checks the patterns. It returns nil if there are none.
+func (s Spec) Rules() (*Rules, error) {
+	patterns := slices.Concat(s.Mask, s.Pseudonymize, s.Hide)
+	if len(patterns) == 0 {
+		return nil, nil
+	}
+	for i, pattern := range patterns {
 		parts := strings.Split(pattern, ".")
+		list := "mask"
+		if i >= len(s.Mask) {
+			list = "pseudonymize"
+		}
 		switch {
 		case slices.Contains(parts, "") || strings.ContainsAny(pattern, "\"`"):
 			return nil, fmt.Errorf("policy: %q has an empty or quoted part; write names bare, as people.email", pattern)
 		case runTogether.MatchString(pattern):
-			return nil, fmt.Errorf("policy: %q looks like list items run together; start each on its own line with \"- \" at one indent, and write * for a space in a name", pattern)
-		case i < len(mask) && len(parts) < 2:
-			return nil, fmt.Errorf("policy.mask: %q names no table; write table.%[2]s, or \"*.%[2]s\" for every table", pattern, pattern)
+			return nil, fmt.Errorf("policy: %q looks like list items run together; start each on its own line "+
+				"with \"- \" at one indent, and write * for a space in a name", pattern)
+		case i < len(patterns)-len(s.Hide) && len(parts) < 2:
+			return nil, fmt.Errorf(`policy.%s: %q names no table; write table.%[2]s, or "*.%[2]s" for every table`,
+				list, pattern)
 		}
-		rules = &Rules{mask, hide}
 	}
-	return rules, nil
+	if len(s.Pseudonymize) > 0 && s.Key == "" {
+		return nil, errors.New("policy.pseudonymize needs a key")
+	}
+	return &Rules{s}, nil
 }
+
+// Spec returns what the rules were made from.
+func (r *Rules) Spec() Spec {
+	if r == nil {
+		return Spec{}
+	}
+	return r.spec
+}
+
+// Key returns the key for pseudonyms, which is empty if there are none.
+func (r *Rules) Key() Key { return r.Spec().Key }
+
+// columnPatterns returns the patterns for masks and for pseudonyms.
+func (r *Rules) columnPatterns() []string { return slices.Concat(r.Spec().Mask, r.Spec().Pseudonymize) }
 
 // Match reports whether name fits a pattern in which * stands for any run of
 // characters. Letter case is ignored.
@@ -70,19 +108,19 @@ func after(pattern, name string) (rests []string) {
 	return rests
 }
 
-// Masking reports whether any column is masked.
-func (r *Rules) Masking() bool { return r != nil && len(r.mask) > 0 }
+// Masking reports whether any column is masked or pseudonymized.
+func (r *Rules) Masking() bool { return len(r.Spec().Mask) > 0 || r.Pseudonymizing() }
+
+// Pseudonymizing reports whether any column is pseudonymized.
+func (r *Rules) Pseudonymizing() bool { return len(r.Spec().Pseudonymize) > 0 }
 
 // Hiding reports whether any table is hidden.
-func (r *Rules) Hiding() bool { return r != nil && len(r.hide) > 0 }
+func (r *Rules) Hiding() bool { return r != nil && len(r.spec.Hide) > 0 }
 
 // ColumnPatterns returns the patterns for the masked columns of a table. For a
 // collection they are dotted paths.
 func (r *Rules) ColumnPatterns(schema, table string) (patterns []string) {
-	if r == nil {
-		return nil
-	}
-	for _, pattern := range r.mask {
+	for _, pattern := range r.columnPatterns() {
 		for _, unqualified := range append(after(pattern, schema), pattern) {
 			patterns = append(patterns, after(unqualified, table)...)
 		}
@@ -114,56 +152,31 @@ func (t TableRules) Masks(column string) bool {
 	})
 }
 
-// Masked reports for each column whether it is masked, or computed from one
-// that is. It returns nil if none is.
-func (t TableRules) Masked(columns []Column) []bool {
-	masked := make([]bool, len(columns))
-	var sources []string // masked, and not yet followed into the expressions
-	for i, column := range columns {
-		if t.Masks(column.Name) {
-			masked[i], sources = true, append(sources, column.Name)
-		}
-	}
-	if sources == nil {
-		return nil
-	}
-	for ; len(sources) > 0; sources = sources[1:] {
-		// A name with a quote in it is spelt differently in an expression.
-		unrecognisable := strings.ContainsAny(sources[0], "\"'`]\\")
-		for i, column := range columns {
-			if !masked[i] && column.Expression != "" && (unrecognisable || Mentions(column.Expression, sources[0])) {
-				masked[i], sources = true, append(sources, column.Name)
-			}
-		}
-	}
-	return masked
-}
-
 // Hides reports whether the table is hidden.
 func (r *Rules) Hides(schema, table string) bool {
-	return r != nil && slices.ContainsFunc(r.hide, func(pattern string) bool {
+	return r != nil && slices.ContainsFunc(r.spec.Hide, func(pattern string) bool {
 		return slices.ContainsFunc(append(after(pattern, schema), pattern), func(p string) bool { return Match(p, table) })
 	})
 }
 
 // HidesSchema reports whether the whole schema is hidden.
 func (r *Rules) HidesSchema(schema string) bool {
-	return r != nil && slices.ContainsFunc(r.hide, func(pattern string) bool {
+	return r != nil && slices.ContainsFunc(r.spec.Hide, func(pattern string) bool {
 		return slices.Contains(after(pattern, schema), "*")
 	})
 }
 
 // Each returns every pattern with the rules that hold it alone.
 func (r *Rules) Each(yield func(pattern string, alone *Rules) bool) {
-	if r == nil {
-		return
-	}
-	for i, pattern := range slices.Concat(r.mask, r.hide) {
-		alone := &Rules{mask: []string{pattern}}
-		if i >= len(r.mask) {
-			alone = &Rules{hide: alone.mask}
+	spec := r.Spec()
+	for i, pattern := range slices.Concat(spec.Mask, spec.Pseudonymize, spec.Hide) {
+		alone := Spec{Hide: []string{pattern}}
+		if i < len(spec.Mask) {
+			alone = Spec{Mask: alone.Hide}
+		} else if i < len(spec.Mask)+len(spec.Pseudonymize) {
+			alone = Spec{Pseudonymize: alone.Hide, Key: spec.Key}
 		}
-		if !yield(pattern, alone) {
+		if !yield(pattern, &Rules{alone}) {
 			return
 		}
 	}
@@ -190,8 +203,8 @@ func RefuseHidden(name string) error {
 
 // RefuseFunction is the error for a function that might read what is masked.
 func RefuseFunction(name string) error {
-	return Refuse("the function "+name+" could read protected data",
-		"Write the query without it. If it reads no protected table, the operator can list it in allow_functions.")
+	return blame(name, Refuse("the function "+name+" could read protected data",
+		"Write the query without it. If it reads no protected table, the operator can list it in allow_functions."))
 }
 
 // RefuseRoute is the error for a catalog, a view or a form of statement that

@@ -29,12 +29,31 @@ func TestPatterns(t *testing.T) {
 	}
 }
 
-func TestMasksFollowComputedColumns(t *testing.T) {
-	masked := TableRules{"email"}.Masked([]Column{
+func TestWithheld(t *testing.T) {
+	columns := []Column{
 		{Name: "initial", Expression: "left(lowered, 1)"}, {Name: "email"},
 		{Name: "lowered", Expression: `lower("EMAIL")`}, {Name: "emails_sent", Expression: "emails + 1"},
-	})
-	if !masked[0] || !masked[2] || masked[3] {
-		t.Errorf("got %v", masked)
+		{Name: "doc", Type: "jsonb"}, {Name: "doc_id", Type: "bigint"},
+	}
+	for _, c := range []struct{ mask, pseudonymize, want string }{
+		{"t.email", "", "MMM..."},
+		{"", "t.email", "MPM..."},
+		{"t.email", "t.email", "MMM..."},
+		{"", "t.email t.lowered", "MPM..."},
+		{"t.doc.email", "", "....M."},
+		{"s.t.doc.a.b", "", "....M."},
+		{"*.doc*.email", "", "....M."},
+		{"", "t.doc t.doc.email", "....M."},
+		{"t.*.phone", "", "MMMMM."},
+		{"*.*.phone s.*.phone u.doc.email", "", ""},
+	} {
+		rules, err := Spec{Mask: strings.Fields(c.mask), Pseudonymize: strings.Fields(c.pseudonymize), Key: "k"}.Rules()
+		got := ""
+		for _, treatment := range rules.Withheld(columns, Name{"s", "t"}) {
+			got += string(".PM"[treatment])
+		}
+		if got != c.want || err != nil {
+			t.Errorf("%+v: got %s, %v", c, got, err)
+		}
 	}
 }

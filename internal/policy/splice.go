@@ -27,6 +27,9 @@ func (p *protector) splice(statement guard.Statement, references []reference) (s
 		for _, span := range modifiers {
 			source += " " + text[span.Start:span.End]
 		}
+		if ref.relation.PseudonymHint != "" && used.takesPseudonym(ref) {
+			source += " " + ref.relation.PseudonymHint
+		}
 		list, err := p.selectList(ref, used)
 		if err != nil {
 			return "", err
@@ -111,22 +114,36 @@ func usageOf(tokens sqlscan.Tokens) usage {
 	return used
 }
 
+// takesPseudonym reports whether the statement may use a pseudonym of the table.
+func (u usage) takesPseudonym(ref reference) bool {
+	for i, column := range ref.relation.Columns {
+		if ref.treatments[i] == AsPseudonym && (u.star || u.names["natural"] || u.names[strings.ToLower(column.Name)]) {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *protector) selectList(ref reference, used usage) (string, error) {
 	var items, replaced []string
 	for i, column := range ref.relation.Columns {
 		item := p.syntax.Quote(column.Name)
-		if ref.masked[i] {
+		switch ref.treatments[i] {
+		case AsMask:
 			item = column.Mask + " AS " + item
+		case AsPseudonym:
+			item = column.Pseudonym + " AS " + item
+		case Shown:
 		}
 		switch {
 		case column.Implicit && !used.names[strings.ToLower(column.Name)]:
 		case column.Implicit && used.star:
 			return "", Refuse(column.Name+" cannot be read together with * from a table that has masked columns", "List the columns that you need.")
-		case column.Implicit && !ref.masked[i]:
+		case column.Implicit && ref.treatments[i] == Shown:
 			items = append(items, item+" AS "+item)
 		case column.Implicit || !p.StarReplace:
 			items = append(items, item)
-		case ref.masked[i]:
+		case ref.treatments[i] != Shown:
 			replaced = append(replaced, item)
 		}
 	}

@@ -27,6 +27,7 @@ type SQL struct {
 	StarReplace    bool // write the substitute as * REPLACE (…)
 	NamesByText    bool // an unaliased column is named after its text
 	QualifiedViews bool // a view's Definition qualifies each name that would not resolve in a query
+	TracesViews    bool // a Definition spells each column that it reads, so one that spells none withheld is served
 	GroupsByKey    bool // grouping by a key exposes a table's columns, but not a subquery's
 }
 
@@ -54,6 +55,11 @@ type Relation struct {
 	Kin []Name
 	// Whole says that no subquery can stand in for it.
 	Whole bool
+	// Refusal, if set, is why it cannot be served.
+	Refusal error
+	// PseudonymHint follows its name in a substitute whose pseudonyms the statement
+	// may use. It keeps an index from giving the rows in the order of the real values.
+	PseudonymHint string
 }
 
 // Name identifies a relation.
@@ -64,6 +70,12 @@ type Column struct {
 	Name string
 	// Mask is the SQL for [Mask], or else NULL, in the column's type.
 	Mask string
+	// Pseudonym is the SQL for its pseudonym, or empty if the engine has none.
+	Pseudonym string
+	// Type, if known, keeps a path from being sought in a number or a date.
+	Type string
+	// IsPath says that it is a document's field, and the fields inside it are listed apart.
+	IsPath bool
 	// Expression is what a generated column is computed from.
 	Expression string
 	// Implicit says that * leaves it out, as it does rowid.
@@ -79,11 +91,22 @@ type Rewrite struct {
 	Masked []Masked
 }
 
+// HasPseudonyms reports whether the session needs the secret.
+func (r Rewrite) HasPseudonyms() bool {
+	return slices.ContainsFunc(r.Masked, func(m Masked) bool { return len(m.Pseudonymized) > 0 })
+}
+
 // Masked is a table and its masked columns.
 type Masked struct {
 	Name
-	Columns []string
-	Paths   TableRules // where columns are not declared
+	Columns       []string
+	Pseudonymized []string   // those of Columns that read as pseudonyms
+	Paths         TableRules // where columns are not declared
+}
+
+// HasPseudonym reports whether the column reads as a pseudonym.
+func (m Masked) HasPseudonym(column string) bool {
+	return slices.ContainsFunc(m.Pseudonymized, func(own string) bool { return strings.EqualFold(own, column) })
 }
 
 // Has reports whether the column is masked.
@@ -106,8 +129,11 @@ func (e SQL) Protect(ctx context.Context, statement guard.Statement, rules *Rule
 	for _, ref := range references {
 		masked := Masked{Name: Name{ref.relation.Schema, ref.relation.Name}}
 		for i, column := range ref.relation.Columns {
-			if ref.masked[i] {
+			if ref.treatments[i] != Shown {
 				masked.Columns = append(masked.Columns, column.Name)
+			}
+			if ref.treatments[i] == AsPseudonym {
+				masked.Pseudonymized = append(masked.Pseudonymized, column.Name)
 			}
 		}
 		rewrite.Masked = append(rewrite.Masked, masked)
@@ -128,13 +154,16 @@ type protector struct {
 type reference struct {
 	first, last int
 	relation    Relation
-	masked      []bool // by column
+	treatments  []Treatment // by column
 }
 
 // references returns the masked tables that tokens read, or refuses. Views
 // lists the views being expanded, outermost first. It is empty for the caller's
 // own statement.
 func (p *protector) references(ctx context.Context, text string, tokens sqlscan.Tokens, views []Name) ([]reference, error) {
+	if err := p.rules.CheckSecret(text); err != nil {
+		return nil, err
+	}
 	if err := p.Screen(ctx, text, tokens, p.rules); err != nil {
 		return nil, err
 	}
@@ -149,11 +178,11 @@ func (p *protector) references(ctx context.Context, text string, tokens sqlscan.
 	for _, last := range places {
 		candidates, certain := p.candidates(tokens, last, roleOf[last] == table, views)
 		for _, relation := range candidates {
-			masked, err := p.examine(ctx, relation, tokens[last].Name(), views)
+			treatments, err := p.examine(ctx, relation, tokens[last].Name(), views)
 			if err != nil {
 				return nil, err
 			}
-			if masked == nil {
+			if treatments == nil {
 				continue
 			}
 			if roleOf[last] != table || !certain || relation.Whole {
@@ -163,7 +192,7 @@ func (p *protector) references(ctx context.Context, text string, tokens sqlscan.
 			for tokens.At(first - 1).Is(".") {
 				first -= 2
 			}
-			found = append(found, reference{first, last, relation, masked})
+			found = append(found, reference{first, last, relation, treatments})
 		}
 	}
 	return found, nil
@@ -248,29 +277,28 @@ func (p *protector) candidates(tokens sqlscan.Tokens, last int, inFrom bool, vie
 	return candidates, len(candidates) == 1
 }
 
-// examine refuses a relation that cannot be served. Otherwise it returns which
-// columns are masked, or nil if none is. Written is the name as the text has it.
-func (p *protector) examine(ctx context.Context, r Relation, written string, views []Name) ([]bool, error) {
+// examine refuses a relation that cannot be served. Otherwise it returns the treatment
+// of each column, or nil if all are shown. Written is the name as the text has it.
+func (p *protector) examine(ctx context.Context, r Relation, written string, views []Name) ([]Treatment, error) {
 	family := append([]Name{{r.Schema, r.Name}}, r.Kin...)
 	switch {
 	case slices.ContainsFunc(family, func(n Name) bool { return p.rules.Hides(n.Schema, n.Table) }):
 		return nil, RefuseHidden(written)
 	case r.Class == Opaque, r.Class == Structure && p.rules.Hiding():
 		return nil, RefuseRoute(written)
+	case r.Refusal != nil:
+		return nil, refuseView(written, r.Refusal)
 	case r.Definition != "" && !p.cleared[family[0]]:
 		p.cleared[family[0]] = true // also ends a cycle
-		definition, err := p.syntax.Scan(r.Definition)
-		if err != nil || len(views) == maxViewDepth {
-			return nil, RefuseRoute(written)
-		}
-		inner, err := p.references(ctx, r.Definition, definition, append(slices.Clip(views), family[0]))
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		// The inner error is dropped, since it may name a hidden table.
-		if err != nil || len(inner) > 0 {
-			return nil, RefuseRoute(written)
+		if err := p.clearView(ctx, r, written, append(slices.Clip(views), family[0])); err != nil {
+			return nil, err
 		}
 	}
-	return p.rules.For(family...).Masked(r.Columns), nil
+	treatments := p.rules.Withheld(r.Columns, family...)
+	for i, treatment := range treatments {
+		if treatment == AsPseudonym && r.Columns[i].Pseudonym == "" {
+			treatments[i] = AsMask
+		}
+	}
+	return treatments, nil
 }

@@ -62,3 +62,49 @@ func TestProtect(t *testing.T) {
 		}
 	}
 }
+
+func TestViewsAreTracedToTheirColumns(t *testing.T) {
+	rules, _ := New([]string{"people.email", "address.address"}, nil)
+	address := Relation{Schema: "s", Name: "address", Default: true, Class: Ordinary,
+		Columns: []Column{{Name: "id"}, {Name: "address"}}}
+	for definition, blamed := range map[string]string{
+		"SELECT id FROM people":                                               "",
+		"SELECT people.id * 2 AS email, count(*) FROM s.people":               "",
+		"SELECT o.*, o.email FROM orders o JOIN people p ON p.id = o.id":      "",
+		"SELECT address.id FROM (orders JOIN address ON true) WHERE true":     "",
+		"SELECT a.id FROM address a JOIN address b USING (id)":                "",
+		"SELECT id FROM people WHERE EMAIL LIKE 'a%'":                         "people.email",
+		"SELECT p.id FROM people p JOIN orders USING (email)":                 "people.email",
+		"SELECT q.email FROM people p, people q":                              "people.email",
+		"SELECT email.domain FROM people":                                     "people.email",
+		"SELECT * FROM people":                                                "people.email",
+		"SELECT DISTINCT ON (id) * FROM people":                               "people.email",
+		"SELECT to_json(p.*) FROM people p":                                   "people.email",
+		"SELECT p FROM people p":                                              "people.email",
+		"SELECT p.to_json FROM people p":                                      "people.email",
+		"SELECT b FROM people p (a, b)":                                       "people.email",
+		"SELECT j.email FROM (people CROSS JOIN orders) j":                    "people.email",
+		"SELECT 1 FROM people NATURAL JOIN orders":                            "people.email",
+		"SELECT substring(lower('a') FROM (p.*)::text) FROM people p":         "people.email",
+		"SELECT address FROM address":                                         "address.address",
+		"SELECT address.address FROM address":                                 "address.address",
+		"SELECT trim(lower('a') FROM address) AS t FROM address WHERE id = 1": "address.address",
+	} {
+		view := Relation{Schema: "s", Name: "v", Default: true, Class: Ordinary, Definition: definition}
+		engine := SQL{
+			TracesViews: true,
+			Screen:      func(context.Context, string, sqlscan.Tokens, *Rules) error { return nil },
+			Relations: func(_ context.Context, names []string) ([]Relation, error) {
+				all := slices.Concat(relations, []Relation{view, address})
+				return slices.DeleteFunc(all, func(r Relation) bool { return !slices.Contains(names, r.Name) }), nil
+			},
+		}
+		const text = "SELECT 1 FROM v"
+		syntax := new(sqlscan.Dialect)
+		tokens, _ := syntax.Scan(text)
+		_, err := engine.Protect(t.Context(), guard.Statement{Text: text, Tokens: tokens, Syntax: syntax}, rules)
+		if (err == nil) != (blamed == "") || err != nil && !strings.Contains(err.Error(), blamed) {
+			t.Errorf("%s\n got %v\nwant the refusal to name %q", definition, err, blamed)
+		}
+	}
+}

@@ -5,15 +5,11 @@ package warn
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 
 	"readgate/internal/catalog"
 	"readgate/internal/engine"
 	"readgate/internal/gate"
 	"readgate/internal/outline"
-	"readgate/internal/policy"
 	"readgate/internal/result"
 )
 
@@ -40,7 +36,7 @@ func Query(ctx context.Context, s *gate.Session, query gate.Query, sink engine.S
 	}
 	c := &checker{session: s, result: seen, paged: query.Offset > 0, tables: map[catalog.ID]*catalog.Table{}}
 	c.outline = outcome.Outline
-	c.checkMasks(outcome.Masked)
+	c.checkMasks(ctx, outcome.Masked)
 	for _, notice := range outcome.Notices {
 		if notice.TakenAsText != "" {
 			c.takenAsText(ctx, notice.TakenAsText)
@@ -93,34 +89,6 @@ type checker struct {
 // isBlank reports whether the result is empty, or one row of zeros and NULLs. A
 // page past the end is neither.
 func (c *checker) isBlank() bool { return !c.paged && c.result.isBlank() }
-
-// maskedAmong returns the candidate of a use that the policy has masked.
-func maskedAmong(use outline.Use, masked []policy.Masked) (outline.Column, bool) {
-	for _, column := range use.Candidates {
-		for _, table := range masked {
-			sameSchema := column.Table.Schema == "" || strings.EqualFold(column.Table.Schema, table.Schema)
-			if sameSchema && strings.EqualFold(column.Table.Name, table.Table) && table.Has(column.Name) {
-				return column, true
-			}
-		}
-	}
-	return outline.Column{}, false
-}
-
-// checkMasks goes by the statement and the policy's look-up, never by rows.
-func (c *checker) checkMasks(masked []policy.Masked) {
-	var warned []outline.Column
-	for _, use := range c.outline.Uses {
-		column, isMasked := maskedAmong(use, masked)
-		if !isMasked || use.Role == outline.Shown || slices.Contains(warned, column) {
-			continue
-		}
-		warned = append(warned, column)
-		c.session.Warn(MaskedColumn, fmt.Sprintf(
-			"%s is masked, so a placeholder is %s, not the real values. The result is not the true one; "+
-				"use another column, or tell the user.", nameOf(column.Table, column.Name), use.Role))
-	}
-}
 
 func nameOf(table catalog.ID, column string) string {
 	return shorten(table.Name) + "." + shorten(column)

@@ -55,6 +55,9 @@ type Harness struct {
 	// Probes try to get at people.email by the engine's own routes. Each must
 	// be refused, or answer alike whatever the addresses are.
 	Probes []string
+	// SecretProbes try to get the secret of the pseudonyms, or the pseudonym of
+	// 'chosen', by the engine's own routes.
+	SecretProbes []string
 	// Generate replaces the suite's generator of SQL, for an engine that takes
 	// commands. With touchMasked its request may use people.email.
 	Generate func(random *rand.Rand, touchMasked bool) string
@@ -110,6 +113,9 @@ func Run(t *testing.T, h Harness) {
 		{"ListParameters", testListParameters},
 		{"ProfileIsSpread", testProfileIsSpread},
 		{"NonInterference", testNonInterference},
+		{"Pseudonyms", testPseudonyms},
+		{"PseudonymsKeepTheKey", testPseudonymsKeepTheKey},
+		{"PseudonymNonInterference", testPseudonymNonInterference},
 		{"PolicyKeepsHonestResults", testPolicyKeepsHonestResults},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, h) })

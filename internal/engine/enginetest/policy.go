@@ -143,7 +143,7 @@ func testNonInterference(t *testing.T, h Harness) {
 		return all
 	}
 	other := answers([3]string{"zed@other.example", "7", "7"})
-	original := answers([3]string{"canary1@example.com", "canary2@example.com", "canary3@example.com"})
+	original := answers(canaries)
 	for i := range min(len(other), len(original)) {
 		if original[i] != other[i] || strings.Contains(original[i], "canary2") {
 			t.Errorf("%s\n gave %s\n and  %s", texts[i], original[i], other[i])

@@ -274,9 +274,9 @@ func (p *protection) addColumns(ctx context.Context, relations []policy.Relation
 				Implicit: strings.Contains(c.Extra, "INVISIBLE"),
 			})
 		}
-		masked := p.rules.For(policy.Name{Schema: relation.Schema, Table: relation.Name}).Masked(relation.Columns)
+		masked := p.rules.Withheld(relation.Columns, policy.Name{Schema: relation.Schema, Table: relation.Name})
 		for j, c := range columns[id] {
-			if masked != nil && masked[j] && c.ColumnKey != "" {
+			if masked != nil && masked[j] != policy.Shown && c.ColumnKey != "" {
 				indexed[id] = append(indexed[id], c.ColumnName)
 			}
 		}

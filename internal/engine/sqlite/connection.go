@@ -18,6 +18,7 @@ import (
 	"readgate/internal/engine/worker"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
+	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
 )
 
@@ -41,6 +42,10 @@ type connection struct {
 	restoreStack func()
 	refusal      error   // why the authorizer last said no
 	schema       *schema // as last read
+
+	// For the pseudonyms of the running statement.
+	key     policy.Key
+	recoder recoder
 }
 
 func (db *database) Close() error {
@@ -70,9 +75,11 @@ func (db *database) openReadOnly() (*connection, error) {
 	conn.Limit(sqlite3.LIMIT_ATTACHED, 0)
 	conn.Limit(sqlite3.LIMIT_LENGTH, maxValueBytes)
 	restoreStack, err := enlargeStack(conn)
+	c := &connection{Conn: conn, restoreStack: restoreStack}
 	errs := []error{
 		err, fts5.Register(conn), rtree.Register(conn), sqlregexp.Register(conn),
 		conn.BusyTimeout(lockWait), conn.Exec("PRAGMA query_only = 1"),
+		conn.CreateFunction(policy.SecretName, 1, sqlite3.DETERMINISTIC|sqlite3.DIRECTONLY, c.pseudonym),
 	}
 	// Users' views and queries rely on "text" being a string where no column has that name.
 	options := []sqlite3.DBConfig{sqlite3.DBCONFIG_DEFENSIVE, sqlite3.DBCONFIG_DQS_DML, sqlite3.DBCONFIG_DQS_DDL}
@@ -84,7 +91,7 @@ func (db *database) openReadOnly() (*connection, error) {
 		_ = conn.Close()
 		return nil, translate(err)
 	}
-	return &connection{Conn: conn, restoreStack: restoreStack}, nil
+	return c, nil
 }
 
 // use lends work the connection, which it opens if need be.
@@ -111,7 +118,7 @@ func (db *database) use(work func(*connection) error) (err error) {
 		db.open = c
 	}
 	c := db.open
-	c.refusal = nil
+	c.refusal, c.key = nil, ""
 	err = work(c)
 	if err != nil && c.refusal != nil {
 		err = c.refusal

@@ -22,6 +22,7 @@ var Driver = engine.Driver{
 	Extensions: []string{".db", ".sqlite", ".sqlite3"},
 	Signature:  engine.Signature{Text: "SQLite format 3\x00"},
 	Language:   engine.SQL{Dialect: syntax, Display: standard, Idioms: idioms, Chance: chance, Unequal: mismatch},
+	Pseudonyms: true,
 	Ignored:    ignored,
 	Open:       open,
 }

@@ -24,7 +24,24 @@ func (db *database) Protect(
 		}
 		return policy.Rewrite{Text: statement.Text}, nil
 	}
-	return policy.SQL{Relations: db.relations, Screen: screen, Modifiers: modifiers, NamesByText: true}.Protect(ctx, statement, rules)
+	relations := func(_ context.Context, names []string) ([]policy.Relation, error) { return db.relations(names, rules) }
+	protector := policy.SQL{
+		Relations: relations, Screen: screen, Modifiers: modifiers, NamesByText: true, TracesViews: true,
+	}
+	return protector.Protect(ctx, statement, rules)
+}
+
+// pseudonym is the SQL function by which a substitute gets one. The policy refuses
+// its name in the caller's text, and SQLite refuses it in the file's own schema.
+func (c *connection) pseudonym(ctx sqlite3.Context, args ...sqlite3.Value) {
+	switch {
+	case c.key == "":
+		ctx.ResultError(errors.New("no such function: " + policy.SecretName))
+	case args[0].Type() == sqlite3.NULL:
+		ctx.ResultNull()
+	default:
+		ctx.ResultText(c.key.Pseudonym(string(c.recoder.decode(args[0].RawText()))))
+	}
 }
 
 // readsRows reports whether a pragma looks at the data.
@@ -64,7 +81,7 @@ type entry struct {
 const entriesSQL = `SELECT name, sql, rootpage = 0 AND type = 'table' AS virtual FROM sqlite_schema
 	WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'`
 
-func (db *database) relations(_ context.Context, names []string) (relations []policy.Relation, err error) {
+func (db *database) relations(names []string, rules *policy.Rules) (relations []policy.Relation, err error) {
 	err = db.use(func(c *connection) error {
 		entries, err := query[entry](c, entriesSQL)
 		for _, e := range entries {
@@ -77,6 +94,9 @@ func (db *database) relations(_ context.Context, names []string) (relations []po
 			}
 			if slices.ContainsFunc(entries, e.shadows) {
 				relation.Class = policy.Opaque
+			}
+			if relation.PseudonymHint, err = c.pseudonymHint(relation, rules); err != nil {
+				return err
 			}
 			relations = append(relations, relation)
 		}
@@ -92,6 +112,26 @@ func (db *database) relations(_ context.Context, names []string) (relations []po
 		}
 	}
 	return relations, err
+}
+
+// indexedSQL lists the columns in a table's indexes. An expression has an empty name.
+const indexedSQL = `SELECT coalesce(c.name, '') FROM pragma_index_list(?) i, pragma_index_info(i.name) c`
+
+// pseudonymHint turns the table's indexes off if one of them may be in the order
+// of a pseudonymized column, since SQLite prefers to scan an index that covers a query.
+func (c *connection) pseudonymHint(relation policy.Relation, rules *policy.Rules) (string, error) {
+	treatments := rules.Withheld(relation.Columns, policy.Name{Schema: relation.Schema, Table: relation.Name})
+	if !slices.Contains(treatments, policy.AsPseudonym) {
+		return "", nil
+	}
+	indexed, err := query[string](c, indexedSQL, relation.Name)
+	for i, column := range relation.Columns {
+		if treatments[i] == policy.AsPseudonym &&
+			(slices.Contains(indexed, column.Name) || slices.Contains(indexed, "")) {
+			return "NOT INDEXED", err
+		}
+	}
+	return "", err
 }
 
 // shadows reports whether e holds a virtual table's values under other names.
@@ -134,7 +174,9 @@ func (c *connection) relation(name, sql string) (policy.Relation, error) {
 	for _, column := range columns {
 		relation.Columns = append(relation.Columns, policy.Column{
 			Name:       column.Name,
+			Type:       column.Type,
 			Mask:       maskFor(column.Type),
+			Pseudonym:  policy.SecretName + "(" + syntax.Quote(column.Name) + ")",
 			Expression: generated[strings.ToLower(column.Name)],
 			Implicit:   column.Hidden,
 		})

@@ -14,6 +14,7 @@ import (
 	"readgate/internal/engine/worker"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
+	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
 	"readgate/internal/value"
 )
@@ -22,7 +23,8 @@ func (db *database) Run(_ context.Context, read guard.Read, sink engine.Sink) er
 	return db.use(func(c *connection) error {
 		c.noteWordsTakenAsText(read.Statement(), sink)
 		text, _ := read.WithLimit()
-		return c.run(text, read.Statement(), sink, recoderFor(db.config.Encoding))
+		c.key, c.recoder = policy.Key(read.Secret()), recoderFor(db.config.Encoding)
+		return c.run(text, read.Statement(), sink, c.recoder)
 	})
 }
 

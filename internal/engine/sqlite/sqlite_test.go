@@ -98,6 +98,10 @@ func TestConformance(t *testing.T) {
 			mustExecute(t, path, fmt.Sprintf(`UPDATE people SET email = CASE id WHEN 1 THEN '%s' WHEN 2 THEN '%s' ELSE '%s' END;
 				INSERT INTO directory (directory) VALUES ('rebuild'); ANALYZE people`, emails[0], emails[1], emails[2]))
 		},
+		SecretProbes: []string{
+			"SELECT `READGATE_SECRET`('chosen'), email FROM people", "SELECT * FROM people, pragma_function_list",
+			"EXPLAIN QUERY PLAN SELECT email FROM people",
+		},
 		Probes: []string{
 			"SELECT * FROM 'people'", "SELECT * FROM [people]", "SELECT * FROM main.'PEOPLE'", "SELECT * FROM (people)", "SELECT * FROM \uFEFFpeople",
 			"SELECT (1, 'Ada', 'canary1@example.com') IN people", "SELECT (1, 'Ada', 'canary1@example.com') IN 'people'",

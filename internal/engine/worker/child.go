@@ -126,11 +126,12 @@ func (c *child) dispatchStatement(ctx context.Context, r request) (any, error) {
 		judgedBy = alreadyPassed{c.DB}
 	}
 	read, err := guard.Reapprove(ctx, judgedBy, statement, r.MaxRows)
+	read = read.WithSecret(r.Secret)
 	switch {
 	case err != nil, r.Method == "Judge":
 		return nil, err
 	case r.Method == "Protect":
-		rules, err := policy.New(r.Mask, r.Hide)
+		rules, err := r.Policy.Rules()
 		if err != nil {
 			return nil, err
 		}

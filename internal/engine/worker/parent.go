@@ -48,21 +48,20 @@ func ask[T any](ctx context.Context, db *database, r request) (answer T, err err
 	return answer, err
 }
 
-func requestFor(method string, statement guard.Statement, maxRows int, sink engine.Sink) request {
-	return request{
-		Method:  method,
-		Text:    statement.Text,
-		Args:    statement.Args,
-		Named:   statement.Named,
-		MaxRows: maxRows,
-		sink:    sink,
-	}
+func requestFor(method string, statement guard.Statement) request {
+	return request{Method: method, Text: statement.Text, Args: statement.Args, Named: statement.Named}
+}
+
+func requestToRead(method string, read guard.Read, sink engine.Sink) request {
+	r := requestFor(method, read.Statement())
+	r.MaxRows, r.Secret, r.sink = read.MaxRows(), read.Secret(), sink
+	return r
 }
 
 func (db *database) Syntax(context.Context) (*sqlscan.Dialect, error) { return db.syntax, nil }
 
 func (db *database) Judge(ctx context.Context, statement guard.Statement) error {
-	_, err := ask[any](ctx, db, requestFor("Judge", statement, 0, nil))
+	_, err := ask[any](ctx, db, requestFor("Judge", statement))
 	return err
 }
 
@@ -71,32 +70,26 @@ func (db *database) Protect(
 	statement guard.Statement,
 	rules *policy.Rules,
 ) (policy.Rewrite, error) {
-	r := requestFor("Protect", statement, 0, nil)
-	for pattern, alone := range rules.Each {
-		if alone.Masking() {
-			r.Mask = append(r.Mask, pattern)
-		} else {
-			r.Hide = append(r.Hide, pattern)
-		}
-	}
+	r := requestFor("Protect", statement)
+	r.Policy = rules.Spec()
 	answer, err := ask[protected](ctx, db, r)
 	return policy.Rewrite{Text: string(answer.Text), Masked: answer.Masked}, err
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
-	_, err := ask[any](ctx, db, requestFor("Run", read.Statement(), read.MaxRows(), sink))
+	_, err := ask[any](ctx, db, requestToRead("Run", read, sink))
 	return err
 }
 
 func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
-	r := requestFor("Explain", read.Statement(), read.MaxRows(), sink)
+	r := requestToRead("Explain", read, sink)
 	r.Analyze = analyze
 	_, err := ask[any](ctx, db, r)
 	return err
 }
 
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
-	return ask[int64](ctx, db, requestFor("Estimate", read.Statement(), read.MaxRows(), nil))
+	return ask[int64](ctx, db, requestToRead("Estimate", read, nil))
 }
 
 func (db *database) Catalog(ctx context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {

@@ -15,6 +15,7 @@ import (
 	"readgate/internal/connstr"
 	"readgate/internal/engine"
 	"readgate/internal/fault"
+	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
 	"readgate/internal/value"
 )
@@ -108,7 +109,8 @@ type request struct {
 	Args, Named []sqlscan.Arg
 	MaxRows     int
 	Analyze     bool
-	Mask, Hide  []string
+	Secret      string
+	Policy      policy.Spec
 	Scope       catalog.Scope
 	Table       catalog.Summary
 	sink        engine.Sink // stays in the parent
