@@ -2,7 +2,6 @@
 package joins
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -35,9 +34,10 @@ type inference struct {
 	snapshot   *catalog.Snapshot
 	vocabulary *lexicon.Vocabulary
 	parents    []parent
-	// byStem finds parents by the last stem of their entity, and of their column's
-	// name before any key word. byInitial has those stems by their first letter.
-	byStem    map[string][]int
+	// byEnding finds parents by the end of their entity, and of their column's name
+	// before any key word. byInitial has the last stems by their first letter.
+	byEnding  map[ending][]int
+	byTable   map[catalog.ID][]int
 	byInitial map[byte][]string
 	longer    map[string][]string // by a stem: those that it abbreviates, or that abbreviate it
 }
@@ -47,7 +47,8 @@ type inference struct {
 func FromNames(snapshot *catalog.Snapshot, joined []catalog.ForeignKey) (found []Inferred) {
 	in := &inference{
 		snapshot: snapshot, vocabulary: lexicon.NewVocabulary(snapshot.AllNames),
-		byStem: map[string][]int{}, byInitial: map[byte][]string{}, longer: map[string][]string{},
+		byEnding: map[ending][]int{}, byTable: map[catalog.ID][]int{},
+		byInitial: map[byte][]string{}, longer: map[string][]string{},
 	}
 	for i := range snapshot.Tables {
 		in.addParents(&snapshot.Tables[i])
@@ -154,37 +155,13 @@ func (in *inference) addParents(table *catalog.Table) {
 			strings.Contains(column.Name, ".") {
 			continue
 		}
-		for _, stem := range slices.Compact([]string{last(entity), cmp.Or(last(subject), last(entity))}) {
-			if in.byStem[stem] == nil {
-				in.byInitial[stem[0]] = append(in.byInitial[stem[0]], stem)
-			}
-			in.byStem[stem] = append(in.byStem[stem], len(in.parents))
+		in.index(entity, table.Schema)
+		if len(subject) > 0 && !slices.Equal(subject, entity) {
+			in.index(subject, table.Schema)
 		}
+		in.byTable[table.ID] = append(in.byTable[table.ID], len(in.parents))
 		in.parents = append(in.parents, p)
 	}
-}
-
-// candidates returns the parents that a column with these stems could mean.
-func (in *inference) candidates(stems []string) (indexes []int) {
-	subject, _ := withoutKeyWords(stems)
-	for _, stem := range subject {
-		kin, known := in.longer[stem]
-		if !known {
-			for _, other := range in.byInitial[stem[0]] {
-				if sameWord(stem, other) {
-					kin = append(kin, other)
-				}
-			}
-			in.longer[stem] = kin
-		}
-		if personRoles[stem] {
-			kin = append(slices.Clip(kin), people...)
-		}
-		for _, other := range kin {
-			indexes = append(indexes, in.byStem[other]...)
-		}
-	}
-	return indexes
 }
 
 // best returns the likeliest key from a column, unless two are as likely.
@@ -195,16 +172,12 @@ func (in *inference) best(table *catalog.Table, column catalog.Column, prefix st
 	}
 	c.named = in.vocabulary.Stems(table.Name)
 	c.entity = entityOf(c.named)
-	candidates := in.candidates(c.stems)
-	if len(c.entity) > 0 && (slices.ContainsFunc(c.stems, isSelfRole) || slices.Equal(c.stems, []string{"id"})) {
-		candidates = append(candidates, in.byStem[last(c.entity)]...)
-	}
 	var chosen *parent
 	top, tied := 0.0, false
-	for _, i := range candidates {
+	for _, i := range in.candidates(c) {
 		p := &in.parents[i]
 		confidence, evidence := c.refersTo(p)
-		if confidence == 0 || p == chosen {
+		if confidence == 0 {
 			continue
 		}
 		switch rank := confidence + c.closeness(p); {
@@ -246,19 +219,13 @@ func (in *inference) composite(table *catalog.Table, composites map[string][]*ca
 		for _, other := range composites[column.Name] {
 			lacks := func(name string) bool { return table.Column(name) == nil || !isUsable(*table.Column(name)) }
 			if other.Schema == table.Schema && len(other.PrimaryKey) != len(table.PrimaryKey) &&
-				endsAlike(entityOf(in.vocabulary.Stems(other.Name)), subject) && len(in.byStem[last(subject)]) == 0 &&
-				!slices.ContainsFunc(other.PrimaryKey, lacks) {
-				from, to := catalog.End{
-					Table:   table.ID,
-					Columns: other.PrimaryKey,
-				}, catalog.End{
-					Table:   other.ID,
-					Columns: other.PrimaryKey,
+				endsAlike(entityOf(in.vocabulary.Stems(other.Name)), subject) &&
+				len(in.byEnding[ending{stem: last(subject)}]) == 0 && !slices.ContainsFunc(other.PrimaryKey, lacks) {
+				key := catalog.ForeignKey{
+					From: catalog.End{Table: table.ID, Columns: other.PrimaryKey},
+					To:   catalog.End{Table: other.ID, Columns: other.PrimaryKey},
 				}
-				keys = append(
-					keys,
-					Inferred{catalog.ForeignKey{From: from, To: to}, 0.7, "it has every column of the key"},
-				)
+				keys = append(keys, Inferred{key, 0.7, "it has every column of the key"})
 			}
 		}
 	}

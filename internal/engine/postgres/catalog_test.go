@@ -134,6 +134,26 @@ func BenchmarkCatalog(b *testing.B) {
 	}
 }
 
+// BenchmarkSchemaTools times warm calls on 5,000 tables of 20 columns.
+func BenchmarkSchemaTools(b *testing.B) {
+	s := enginetest.Start(b, Driver, manyTables(b, 5000))
+	for _, c := range []struct {
+		tool      string
+		arguments args
+	}{
+		{"search_schema", args{"pattern": "Which parent has the most of t77?"}},
+		{"describe_table", args{"table": "t77"}},
+		{"database_overview", nil},
+	} {
+		b.Run(c.tool, func(b *testing.B) {
+			s.Decode(c.tool, c.arguments, new(struct{}))
+			for b.Loop() {
+				s.Call(c.tool, c.arguments)
+			}
+		})
+	}
+}
+
 func TestOverloadsDoNotReachTheCatalog(t *testing.T) {
 	const overloads = `CREATE EXTENSION intarray; CREATE EXTENSION citext; CREATE EXTENSION hstore;
 		CREATE FUNCTION unnest(int2[]) RETURNS SETOF int2 LANGUAGE sql AS 'SELECT 0::int2';

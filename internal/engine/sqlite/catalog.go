@@ -159,10 +159,7 @@ func (c *connection) keysFrom(s *schema, table *catalog.Table) (keys []catalog.F
 			_, row.To, _ = c.columns(parent) // it may not exist
 		}
 		keys = append(keys, catalog.ForeignKey{
-			From: catalog.End{
-				Table:   table.ID,
-				Columns: row.From,
-			},
+			From:   catalog.End{Table: table.ID, Columns: row.From},
 			To:     catalog.End{Table: tableID(parent), Columns: row.To},
 			Unique: table.IsUniqueOn(row.From),
 		})

@@ -21,6 +21,7 @@ type schema struct {
 	tables      []catalog.Summary
 	spelling    map[string]string // of each table, by its name in lower case
 	definitions map[string]string // the CREATE of each table, view and index, by name
+	references  map[string]string // of each definition that has a key: all after REFERENCES, in lower case
 }
 
 const (
@@ -36,7 +37,10 @@ func (c *connection) currentSchema() (*schema, error) {
 	if err != nil || c.schema != nil && c.schema.dataVersion == version[0] {
 		return c.schema, err
 	}
-	s := &schema{dataVersion: version[0], spelling: map[string]string{}, definitions: map[string]string{}}
+	s := &schema{
+		dataVersion: version[0],
+		spelling:    map[string]string{}, definitions: map[string]string{}, references: map[string]string{},
+	}
 	definitions, err := query[struct{ Name, SQL string }](c, definitionsSQL)
 	if err != nil {
 		return nil, err
@@ -44,6 +48,9 @@ func (c *connection) currentSchema() (*schema, error) {
 	digest := sha256.New()
 	for _, definition := range definitions {
 		s.definitions[definition.Name] = definition.SQL
+		if _, rest, found := strings.Cut(strings.ToLower(definition.SQL), "references"); found {
+			s.references[definition.Name] = rest
+		}
 		fmt.Fprintln(digest, definition.SQL)
 	}
 	counted, _ := query[catalog.Summary](c, estimatesSQL) // only ANALYZE counts rows, and it may never have run
@@ -69,6 +76,6 @@ func tableID(name string) catalog.ID { return catalog.ID{Schema: mainSchema, Nam
 // mayRefer reports whether a table's definition may name another table. A name
 // with a quote in it is spelt differently there.
 func (s *schema) mayRefer(from, to string) bool {
-	return strings.Contains(strings.ToLower(s.definitions[from]), strings.ToLower(to)) ||
-		strings.ContainsAny(to, "\"'`")
+	text, hasKeys := s.references[from]
+	return hasKeys && (strings.Contains(text, strings.ToLower(to)) || strings.ContainsAny(to, "\"'`"))
 }
