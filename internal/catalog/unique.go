@@ -8,8 +8,6 @@ func (t *Table) IsUniqueOn(columns []string) bool {
 	covered := func(key []string) bool { return len(key) > 0 && !slices.ContainsFunc(key, outside) }
 	return covered(t.PrimaryKey) ||
 		slices.ContainsFunc(t.Uniques, func(u Unique) bool { return covered(u.Columns) }) ||
-		slices.ContainsFunc(
-			t.Indexes,
-			func(x Index) bool { return x.Unique && x.Predicate == "" && covered(x.Columns) },
-		)
+		slices.ContainsFunc(t.Indexes,
+			func(x Index) bool { return x.Unique && x.Predicate == "" && covered(x.Columns) })
 }

@@ -126,9 +126,7 @@ func (r *report) checkFiles(cfg *config.Config, file config.File) {
 	for _, warning := range cfg.Warnings {
 		r.add(diagnose.LevelWarning, warning, "Correct or remove that line.")
 	}
-	if info, err := os.Stat(
-		file.Dotenv(),
-	); err == nil && cfg.Path != "" && runtime.GOOS != "windows" &&
+	if info, err := os.Stat(file.Dotenv()); err == nil && cfg.Path != "" && runtime.GOOS != "windows" &&
 		info.Mode().Perm()&0o077 != 0 {
 		r.add(diagnose.LevelWarning, "other users can read the .env file", "chmod 600 "+file.Dotenv())
 	}

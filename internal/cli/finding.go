@@ -73,12 +73,10 @@ func (a *app) overviewCommand() *cobra.Command {
 		func(o explore.Overview) string {
 			var out strings.Builder
 			out.WriteString(
-				lines(cmp.Or(o.Server.Version, o.Server.Product)+"; "+o.Server.Today+" in "+o.Server.TimeZone, o.About),
-			)
+				lines(cmp.Or(o.Server.Version, o.Server.Product)+"; "+o.Server.Today+" in "+o.Server.TimeZone, o.About))
 			for _, t := range o.Tables {
 				out.WriteString(
-					"\n" + lines(fmt.Sprintf("%s.%s: %s", t.Schema, t.Name, t.Definition), t.Comment, t.Note),
-				)
+					"\n" + lines(fmt.Sprintf("%s.%s: %s", t.Schema, t.Name, t.Definition), t.Comment, t.Note))
 			}
 			return out.String() + lines(o.Note)
 		},
@@ -130,10 +128,8 @@ func (a *app) findCommand() *cobra.Command {
 		func(all explore.Sightings) string {
 			var rows [][]string
 			for _, f := range all.Found {
-				rows = append(
-					rows,
-					[]string{f.Schema + "." + f.Table, f.Column, f.Value.String(), strconv.Itoa(f.Count), f.Match},
-				)
+				rows = append(rows,
+					[]string{f.Schema + "." + f.Table, f.Column, f.Value.String(), strconv.Itoa(f.Count), f.Match})
 			}
 			text := table([]string{"TABLE", "COLUMN", "VALUE", "ROWS", "MATCH"}, rows, maxCellWidth)
 			for _, skipped := range all.Skipped {

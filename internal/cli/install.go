@@ -54,11 +54,9 @@ func (a *app) installCommand() *cobra.Command {
 				if launch.Command, err = setup.KeepBinary(launch.Command, !printOnly); err != nil {
 					return err
 				}
-				fmt.Fprintln(
-					a.stderr,
+				fmt.Fprintln(a.stderr,
 					"The entry starts a copy of this binary, which install without --print puts there.",
-					"Run install again to upgrade it.",
-				)
+					"Run install again to upgrade it.")
 			}
 			if printOnly {
 				snippet, err := client.Snippet(launch)

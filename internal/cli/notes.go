@@ -42,12 +42,8 @@ func (a *app) notesCommand() *cobra.Command {
 			return a.initNotes(command.Context(), argument(args, 0), known, printOnly)
 		},
 	}
-	initialise.Flags().StringVar(
-		&manifest,
-		"from-dbt",
-		"",
-		"take descriptions and relationships from this dbt `manifest`",
-	)
+	initialise.Flags().StringVar(&manifest, "from-dbt", "",
+		"take descriptions and relationships from this dbt `manifest`")
 	initialise.Flags().BoolVar(&printOnly, "print", false, "print the notes, and write no file")
 	command := &cobra.Command{
 		Use: "notes", Short: "Tell the model what the schema does not say", Example: initialise.Example,

@@ -100,18 +100,10 @@ func (a *app) queryCommand() *cobra.Command {
 		},
 	}
 	statement.add(command)
-	command.Flags().StringVar(
-		&format,
-		"format",
-		"",
-		"table, json (JSON Lines) or csv (default: table on a terminal, else json)",
-	)
-	command.Flags().IntVar(
-		&a.flags.MaxRows,
-		"max-rows",
-		0,
-		"return at most this many `rows` (default: the config's max_rows)",
-	)
+	command.Flags().StringVar(&format, "format", "",
+		"table, json (JSON Lines) or csv (default: table on a terminal, else json)")
+	command.Flags().IntVar(&a.flags.MaxRows, "max-rows", 0,
+		"return at most this many `rows` (default: the config's max_rows)")
 	command.Flags().StringVarP(&file, "output", "o", "",
 		"write the whole result to a new .csv, .xlsx, .parquet or .jsonl `file`")
 	command.Flags().BoolVar(&explain, "explain", false, "print the plan, and run nothing")
@@ -182,13 +174,8 @@ func (a *app) exportFile(ctx context.Context, call gate.Call, request export.Req
 	if !isTerminal(a.stdout) {
 		return a.printJSON(file)
 	}
-	summary := fmt.Sprintf(
-		"Wrote %s to %s (%d bytes).\n%s",
-		count(file.RowCount, "row"),
-		file.Path,
-		file.Bytes,
-		file.Note,
-	)
+	summary := fmt.Sprintf("Wrote %s to %s (%d bytes).\n%s", count(file.RowCount, "row"), file.Path, file.Bytes,
+		file.Note)
 	return a.printText(strings.TrimSpace(summary) + "\n")
 }
 

@@ -140,22 +140,17 @@ func (h Health) findings(status gate.Status, err error) (found []Finding) {
 			"List them under policy.mask. Counting, grouping and joining on them will not give the true answer.")
 	}
 	if h.maskedKeys != nil {
-		add(
-			LevelWarning,
+		add(LevelWarning,
 			"masked_column: the policy masks keys, so joins on them are wrong: "+result.Some(h.maskedKeys),
-			"Narrow the pattern, so that it spares them.",
-		)
+			"Narrow the pattern, so that it spares them.")
 	}
 	if h.filtered != nil {
 		add(LevelWarning, "row_security: the account sees only some rows, perhaps none, of "+result.Some(h.filtered),
 			"If it should see all, give it a row policy that allows that.")
 	}
 	if status.CostGuardIdle {
-		add(
-			LevelWarning,
-			"max_rows_estimate has no effect on this engine",
-			"Remove it, and rely on statement_timeout_s.",
-		)
+		add(LevelWarning, "max_rows_estimate has no effect on this engine",
+			"Remove it, and rely on statement_timeout_s.")
 	}
 	if h.Account == nil || h.Account.Embedded {
 		return found

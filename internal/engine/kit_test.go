@@ -85,12 +85,8 @@ func TestWatch(t *testing.T) {
 				time.Sleep(c.runs)
 				interrupted := watcher.End()
 				if interrupted != (c.cancels > 0) || cancels.Load() != c.cancels || hangUps.Load() != c.hangUps {
-					t.Errorf(
-						"interrupted is %v after %d cancels and %d hang-ups",
-						interrupted,
-						cancels.Load(),
-						hangUps.Load(),
-					)
+					t.Errorf("interrupted is %v after %d cancels and %d hang-ups", interrupted, cancels.Load(),
+						hangUps.Load())
 				}
 			})
 		})
@@ -145,9 +141,7 @@ func TestCollect(t *testing.T) {
 			{Name: "other"},
 		})
 		return sink.Row([]value.Value{
-			value.Binary(
-				[]byte("t"),
-			),
+			value.Binary([]byte("t")),
 			value.Text("1.5e3"),
 			value.Null,
 			value.Text("YES"),

@@ -132,9 +132,7 @@ func foreignKeyOf(key catalog.ForeignKey) ForeignKey {
 // Describe details a table, with those of the keys that start or end at it.
 func Describe(table *catalog.Table, keys []catalog.ForeignKey) Description {
 	d := Description{
-		Summary: summaryOf(
-			table.Summary,
-		),
+		Summary:     summaryOf(table.Summary),
 		PrimaryKey:  table.PrimaryKey,
 		ForeignKeys: []ForeignKey{},
 		Indexes:     []Index{},

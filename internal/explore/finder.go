@@ -140,14 +140,9 @@ func (f *finder) sightings() Sightings {
 			found = append(found, Sighting{at.table.Schema, at.table.Name, at.column, at.value, n, matchKinds[kind]})
 		}
 		slices.SortFunc(found, func(a, b Sighting) int {
-			return cmp.Or(
-				b.Count-a.Count,
-				strings.Compare(a.Table, b.Table),
-				strings.Compare(a.Column, b.Column),
-				a.Value.Len()-b.Value.Len(),
-				strings.Compare(a.Value.Raw(), b.Value.Raw()),
-				strings.Compare(a.Schema, b.Schema),
-			)
+			return cmp.Or(b.Count-a.Count, strings.Compare(a.Table, b.Table), strings.Compare(a.Column, b.Column),
+				a.Value.Len()-b.Value.Len(), strings.Compare(a.Value.Raw(), b.Value.Raw()),
+				strings.Compare(a.Schema, b.Schema))
 		})
 		all.Found = append(all.Found, found...)
 	}

@@ -107,12 +107,8 @@ func TestSearchFindsTables(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", question, got, want)
 		}
 	}
-	wantText(
-		t,
-		s.Call("search_schema", args{"pattern": "date"}),
-		[]string{`"table":"orders","columns":["shipdate"]`},
-		nil,
-	)
+	wantText(t, s.Call("search_schema", args{"pattern": "date"}), []string{`"table":"orders","columns":["shipdate"]`},
+		nil)
 	wantText(t, s.Call("search_schema", args{"pattern": "zzzz"}), []string{"There are 7 tables: clerks"}, nil)
 }
 
@@ -135,8 +131,7 @@ func manyTables(like, unlike, columns int) string {
 		fmt.Fprintf(&sql, "CREATE TABLE load_%d (id INT, payload TEXT);", n)
 	}
 	words := strings.Fields(
-		"order customer amount status region price code date vendor item unit tax note rate batch zone lot",
-	)
+		"order customer amount status region price code date vendor item unit tax note rate batch zone lot")
 	for n := range unlike {
 		w := func(n int) string { return words[n%len(words)] }
 		fmt.Fprintf(&sql, "CREATE TABLE %s_%s_%s_%s (id INTEGER PRIMARY KEY", w(n), w(n/17), w(n/289), w(n/4913))
@@ -157,11 +152,8 @@ func TestOverviewGivesUpDetailInSteps(t *testing.T) {
 		{100, 9000, []string{"108 of 108 entries", "customer_id -> customers.id"}},
 		{100, 1500, []string{`"table_counts":{"main":307}`, `"name":"orders"`, "0 with a definition"}},
 	} {
-		s := serve(
-			t,
-			manyTables(200, c.unlike, 8),
-			func(_ *config.Config, to *config.Connection) { to.MaxResultBytes = c.budget },
-		)
+		s := serve(t, manyTables(200, c.unlike, 8),
+			func(_ *config.Config, to *config.Connection) { to.MaxResultBytes = c.budget })
 		reply := s.Call("database_overview", nil)
 		wantText(t, reply, append(c.want, `"truncated":true`), nil)
 		if len(reply.Text) > c.budget {
@@ -226,11 +218,8 @@ func TestNamesProposeAndRowsDecide(t *testing.T) {
 	wantText(t, s.Call("get_relationships", args{"table": "d_cst", "to": "dim_product"}),
 		[]string{`"uses":["inferred"]`, "30 of 30 sampled values", `"relationships":[]`}, nil)
 	wantText(t, s.Call("get_relationships", args{"table": "f_stl", "to": "vendors"}), []string{"No keys"}, nil)
-	if got := inferredBy(
-		serve(t, warehouse, enginetest.WithPolicy([]string{"*.cust_no"}, []string{"dim_*"})),
-	); len(
-		got,
-	) != 1 {
+	got := inferredBy(serve(t, warehouse, enginetest.WithPolicy([]string{"*.cust_no"}, []string{"dim_*"})))
+	if len(got) != 1 {
 		t.Errorf("under a policy: %v", got)
 	}
 }
@@ -271,12 +260,8 @@ func TestFindValueSaysWhatItOnlySampled(t *testing.T) {
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200005)
 		INSERT INTO t SELECT 'A' FROM n;
 		INSERT INTO t VALUES ('ZED'), ('ZED')`)
-	wantText(
-		t,
-		s.Call("find_value", args{"text": "zed"}),
-		[]string{`"value":"ZED","count":2`, "only the first rows", "named: v"},
-		nil,
-	)
+	wantText(t, s.Call("find_value", args{"text": "zed"}),
+		[]string{`"value":"ZED","count":2`, "only the first rows", "named: v"}, nil)
 }
 
 func TestNotesReachTheModelThroughThePolicy(t *testing.T) {
@@ -288,27 +273,15 @@ tables:
 joins: [f_stl.pyr_no = d_cst.cst_no, payroll.id = d_cst.cst_no]
 terms: {net sales: sum(amt) from f_stl, wages: count(*) from payroll}`))
 	secret := []string{"payroll", "directors", "Bonuses", "wages"}
-	wantText(
-		t,
-		s.Call("search_schema", args{"pattern": "revenue"}),
-		[]string{`"tables":[{"schema":"main","table":"f_stl"`},
-		secret,
-	)
-	wantText(
-		t,
-		s.Call("search_schema", args{"pattern": "What were net sales?"}),
-		[]string{"sum(amt)", `"f_stl"`},
-		secret,
-	)
+	wantText(t, s.Call("search_schema", args{"pattern": "revenue"}),
+		[]string{`"tables":[{"schema":"main","table":"f_stl"`}, secret)
+	wantText(t, s.Call("search_schema", args{"pattern": "What were net sales?"}), []string{"sum(amt)", `"f_stl"`},
+		secret)
 	wantText(t, s.Call("search_schema", args{"pattern": "payroll"}), []string{`"tables":[]`}, nil)
 	wantText(t, s.Call("describe_table", args{"table": "f_stl"}), []string{"each payment", "In cents"}, secret)
 	wantText(t, s.Call("database_overview", nil), []string{"in April.", "pyr_no INT -> d_cst.cst_no"}, secret)
-	wantText(
-		t,
-		s.Call("get_relationships", args{"table": "f_stl", "to": "d_cst"}),
-		[]string{`"uses":["noted"]`},
-		secret,
-	)
+	wantText(t, s.Call("get_relationships", args{"table": "f_stl", "to": "d_cst"}), []string{`"uses":["noted"]`},
+		secret)
 	s.WantWarning("SELECT sum(c.cst_no) FROM d_cst c JOIN f_stl f ON f.pyr_no = c.cst_no", "fan_out", "f_stl")
 }
 

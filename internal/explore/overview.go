@@ -132,12 +132,8 @@ func chooseTables(snapshot *catalog.Snapshot, schema string, names []string) (ta
 
 func serverOf(ctx context.Context, s *gate.Session) Server {
 	// An account that may not ask gets no version, and the date in UTC.
-	account, _ := gate.Memo(
-		s,
-		"account",
-		gate.Within(15*time.Minute),
-		func() (engine.Account, error) { return s.Account(ctx) },
-	)
+	account, _ := gate.Memo(s, "account", gate.Within(15*time.Minute),
+		func() (engine.Account, error) { return s.Account(ctx) })
 	today := time.Now().In(time.FixedZone("", account.UTCOffset)).Format(time.DateOnly)
 	return Server{s.Dialect(), result.Clip(account.Version, 60), cmp.Or(account.TimeZone, "UTC"), today}
 }
@@ -176,8 +172,7 @@ func definition(snapshot *catalog.Snapshot, table *catalog.Table, declared, gues
 		for _, key := range keys {
 			for i := 0; key.From.Table == table.ID && i < min(len(key.From.Columns), len(key.To.Columns)); i++ {
 				targets[key.From.Columns[i]] = []string{" ~> ", " -> "}[arrow] + snapshot.ShortName(
-					key.To.Table,
-				) + "." + key.To.Columns[i]
+					key.To.Table) + "." + key.To.Columns[i]
 			}
 		}
 	}

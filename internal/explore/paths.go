@@ -60,10 +60,8 @@ func (l *linker) findPaths(ctx context.Context, schema, table, to string) error 
 		}
 	}
 	if len(paths) > 1 {
-		l.Note = fmt.Sprintf(
-			"%d paths are as short, and their answers differ. Take the one that the question means.",
-			len(paths),
-		)
+		l.Note = fmt.Sprintf("%d paths are as short, and their answers differ. Take the one that the question means.",
+			len(paths))
 	}
 	if l.FanOut != nil {
 		l.Note = strings.TrimSpace(l.Note + " A sum or a count over " + start.Name + " may be inflated by this join.")

@@ -205,22 +205,14 @@ func choose(table *catalog.Table, names []string) (chosen []catalog.Column, note
 	all := table.Columns
 	if len(names) == 0 {
 		if chosen, note, err = readable(table); len(chosen) > maxProfileColumns {
-			note += fmt.Sprintf(
-				" Only the first %d of %d columns; name the others in columns.",
-				maxProfileColumns,
-				len(chosen),
-			)
+			note += fmt.Sprintf(" Only the first %d of %d columns; name the others in columns.", maxProfileColumns,
+				len(chosen))
 		}
 		return chosen[:min(len(chosen), maxProfileColumns)], strings.TrimSpace(note), err
 	}
 	if len(names) > maxProfileColumns {
-		return nil, "", fault.New(
-			fault.InvalidInput,
-			"more than %d columns",
-			maxProfileColumns,
-		).WithHint(
-			"Profile them in several calls.",
-		)
+		return nil, "", fault.New(fault.InvalidInput, "more than %d columns", maxProfileColumns).
+			WithHint("Profile them in several calls.")
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(all, func(c catalog.Column) bool { return c.Name == name })
@@ -242,12 +234,6 @@ func unknownColumn(name string, columns []catalog.Column) error {
 	for i, column := range columns {
 		known[i] = column.Name
 	}
-	return fault.New(
-		fault.InvalidInput,
-		"unknown column: %s",
-		name,
-	).WithHint(
-		"%s",
-		fault.Suggest("columns", name, known),
-	)
+	return fault.New(fault.InvalidInput, "unknown column: %s", name).
+		WithHint("%s", fault.Suggest("columns", name, known))
 }

@@ -64,12 +64,8 @@ func newLinker(s *gate.Session, snapshot *catalog.Snapshot) *linker {
 // table, or else those of the schema, or else all.
 func Relationships(ctx context.Context, s *gate.Session, schema, table, to string) (Links, error) {
 	if to != "" && table == "" {
-		return Links{}, fault.New(
-			fault.InvalidInput,
-			"to needs table",
-		).WithHint(
-			"Name the table at which the join starts.",
-		)
+		return Links{}, fault.New(fault.InvalidInput, "to needs table").
+			WithHint("Name the table at which the join starts.")
 	}
 	snapshot, err := s.Catalog(ctx, gate.Freshness(to != ""))
 	if err != nil {

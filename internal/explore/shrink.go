@@ -37,10 +37,8 @@ func (o *Overview) shrink(budget int, mayFold bool) {
 	// The most linked tables keep their definitions longest, and their names.
 	all := o.Tables
 	slices.SortStableFunc(all, func(a, b Outline) int {
-		return cmp.Or(
-			b.weight-a.weight,
-			cmp.Compare(*cmp.Or(b.RowEstimate, new(int64)), *cmp.Or(a.RowEstimate, new(int64))),
-		)
+		return cmp.Or(b.weight-a.weight,
+			cmp.Compare(*cmp.Or(b.RowEstimate, new(int64)), *cmp.Or(a.RowEstimate, new(int64))))
 	})
 	keep := func(listed, defined int) bool {
 		o.Tables = slices.Clone(all[:listed])

@@ -76,10 +76,8 @@ func (t *tallies) paths(table *catalog.Table) ([]FieldProfile, error) {
 		}
 		field := FieldProfile{Name: name, Figures: counted.figures("", t.rows)}
 		field.Types, field.TypeDrift = map[string]float64{}, new(len(counted.types) > 1)
-		field.Masked = slices.ContainsFunc(
-			table.Columns,
-			func(c catalog.Column) bool { return c.Name == name && c.Masked },
-		)
+		field.Masked = slices.ContainsFunc(table.Columns,
+			func(c catalog.Column) bool { return c.Name == name && c.Masked })
 		for kind, count := range counted.types {
 			field.Types[kind] = percent(count, t.rows)
 		}

@@ -62,11 +62,7 @@ func (w Walk) Run(ctx context.Context, g *gate.Gate) error {
 		err = g.Do(ctx, w.Call, func(ctx context.Context, s *gate.Session) error {
 			for stop := time.Now().Add(s.Limits().Timeout / 4); len(waiting) > 0; {
 				table, waiting = waiting[0], waiting[1:]
-				if err := w.visit(
-					ctx,
-					s,
-					Linked{table, keys[table.ID]},
-				); err != nil || w.CallEach ||
+				if err := w.visit(ctx, s, Linked{table, keys[table.ID]}); err != nil || w.CallEach ||
 					time.Now().After(stop) {
 					return err
 				}

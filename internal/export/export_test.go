@@ -167,10 +167,8 @@ func TestValuesSurvive(t *testing.T) {
 
 func TestTypesComeFromEveryRow(t *testing.T) {
 	e := start(t, "POSTGRES")
-	file := e.run(
-		"t.xlsx",
-		"SELECT CASE g WHEN 5000 THEN 1234567890123456 ELSE g END id FROM generate_series(1, 5000) g",
-	)
+	file := e.run("t.xlsx",
+		"SELECT CASE g WHEN 5000 THEN 1234567890123456 ELSE g END id FROM generate_series(1, 5000) g")
 	book, err := excelize.OpenFile(file.Path)
 	check(t, err)
 	kind, _ := book.GetCellType("Sheet1", "A2")

@@ -32,10 +32,8 @@ func (s *Session) Grants(ctx context.Context, user, password string) (engine.Gra
 		}
 	}
 	grants, err := s.db.Grants(ctx, request)
-	grants.Notes = append(
-		grants.Notes,
-		"The grants follow the policy table by table, so run them again for new tables.",
-	)
+	grants.Notes = append(grants.Notes,
+		"The grants follow the policy table by table, so run them again for new tables.")
 	return grants, err
 }
 

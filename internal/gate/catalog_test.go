@@ -60,11 +60,8 @@ func TestOneSnapshotServesEachPolicy(t *testing.T) {
 		c.Policy = config.Policy{Mask: []string{"people_2024.email"}, Hide: []string{"secrets"}}
 	})
 	r.version = "1"
-	r.add(
-		"people",
-		catalog.Column{Name: "email", Default: new("'a@b'")},
-		catalog.Column{Name: "l", Generated: "f(email)"},
-	)
+	r.add("people", catalog.Column{Name: "email", Default: new("'a@b'")},
+		catalog.Column{Name: "l", Generated: "f(email)"})
 	r.add("secrets")
 	people, secrets := r.tables[0].ID, r.tables[1].ID
 	r.tables[0].SharesRowsWith = []catalog.ID{{Schema: "app", Name: "people_2024"}}

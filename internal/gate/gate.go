@@ -110,12 +110,8 @@ func (g *Gate) Recover(work func() error) (err error) {
 // run holds one of the source's slots for the length of work.
 func (s *Session) run(ctx context.Context, work func(context.Context, *Session) error) error {
 	if s.grant.Identity.Narrows() && !s.source.Driver.Impersonates {
-		return fault.New(
-			fault.Policy,
-			"this connection cannot apply the caller's role or settings",
-		).WithHint(
-			"Tell the user.",
-		)
+		return fault.New(fault.Policy, "this connection cannot apply the caller's role or settings").
+			WithHint("Tell the user.")
 	}
 	ctx, cancel := context.WithTimeout(engine.WithIdentity(ctx, s.grant.Identity), s.grant.Limits.Timeout)
 	defer cancel()

@@ -87,10 +87,8 @@ func (s *Session) nextStep(failure *fault.Error) string {
 	case !s.callersQuery:
 		return cmp.Or(failure.Hint, "The database refused readgate's own statement. Try query, or tell the user.")
 	case !slices.Contains(wrong, failure.Cause):
-		return cmp.Or(
-			failure.Hint,
-			"The query may not be at fault. If the reason names nothing to change, tell the user.",
-		)
+		return cmp.Or(failure.Hint,
+			"The query may not be at fault. If the reason names nothing to change, tell the user.")
 	case s.masked != nil:
 		return strings.TrimSpace(failure.Hint + " " + cmp.Or(s.Language().Traits().MaskedHint, "Correct the query."))
 	}

@@ -52,8 +52,7 @@ func (s *Session) write(record audit.Record) error {
 	s.options.Log.Error("the audit log cannot be written", "error", err)
 	return fault.New(fault.Audit, "the call could not be recorded, so its result is withheld").
 		WithHint(
-			"Tell the user: the audit file must be writable, on a disk with room, and not held by a stuck process.",
-		)
+			"Tell the user: the audit file must be writable, on a disk with room, and not held by a stuck process.")
 }
 
 // The most bytes of each audited field. No text that runs is longer.

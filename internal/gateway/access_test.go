@@ -74,15 +74,8 @@ func TestEachCallerHasItsOwnPolicyAndLimits(t *testing.T) {
 		s.want(200, "order_items", admin, search)
 		s.want(200, "No name matches", analyst, search)
 	}
-	if list := s.want(
-		200,
-		"query",
-		analyst,
-		`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`,
-	); strings.Contains(
-		list,
-		"sample_table",
-	) {
+	list := s.want(200, "query", analyst, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+	if strings.Contains(list, "sample_table") {
 		t.Errorf("got %s", list)
 	}
 	read := s.calls(audit.Filter{Caller: "analysts", Table: "main.customers"})
@@ -105,9 +98,7 @@ func TestACallersOwnSlotsAndExpiry(t *testing.T) {
 	go s.send(t.Context(), admin, query("shop", forever))
 	s.waitUntilBusy(1)
 	s.want(503, "Too many", admin, query("shop", "SELECT 1"))
-	if refused := s.calls(
-		audit.Filter{Caller: "analysts"},
-	); len(refused) != 1 ||
+	if refused := s.calls(audit.Filter{Caller: "analysts"}); len(refused) != 1 ||
 		!strings.Contains(refused[0].Reason, "expired on") {
 		t.Errorf("got %+v", refused)
 	}
@@ -121,12 +112,8 @@ func TestRefusedRequestsAreRecordedWithinBounds(t *testing.T) {
     readers: {groups: [db.read], rate_limit_per_person_per_min: 1}
     admins: {token_env: ADMINS, groups: []}
 `)
-	read, ann := query(
-		"shop",
-		"SELECT 1",
-	), sign(
-		`"sub":"1","email":"ann@example.com","scp":"db.read user_impersonation"`,
-	)
+	read, ann := query("shop", "SELECT 1"), sign(
+		`"sub":"1","email":"ann@example.com","scp":"db.read user_impersonation"`)
 	s.want(200, "[[1]]", ann, read)
 	s.want(200, "rate_limit_exceeded: person", ann, read)
 	s.want(200, "[[1]]", sign(`"sub":"2","scp":["db.read"]`), read)
@@ -229,18 +216,15 @@ func TestMistakenAccessIsAnError(t *testing.T) {
 	} {
 		cfg, err := config.File{Path: "config.yaml"}.Parse(fmt.Appendf(nil, entry, keys), []string{"sqlite"})
 		if err == nil {
-			_, err = gate.New(
-				cfg,
-				gate.Options{Drivers: []engine.Driver{sqlite.Driver}, Log: slog.New(slog.DiscardHandler)},
-			)
+			_, err = gate.New(cfg,
+				gate.Options{Drivers: []engine.Driver{sqlite.Driver}, Log: slog.New(slog.DiscardHandler)})
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", keys, err)
 		}
 	}
 	doubtful := diagnose.Clients(
-		config.HTTP{OIDC: &config.OIDC{}, Clients: []config.Client{{Name: "ci", TokenEnv: "T"}}},
-	)
+		config.HTTP{OIDC: &config.OIDC{}, Clients: []config.Client{{Name: "ci", TokenEnv: "T"}}})
 	if len(doubtful) != 2 {
 		t.Errorf("got %v", doubtful)
 	}

@@ -74,11 +74,8 @@ func newIdentities(cfg *config.Config, options Options) (*identities, error) {
 		case token == "":
 			return nil, fmt.Errorf("client %s: %s is not set; put a long random token into it, in the .env file beside the config", client.Name, client.TokenEnv)
 		case known.byToken[hash] != nil:
-			return nil, fmt.Errorf(
-				"the clients %s and %s have the same token; give each its own",
-				known.byToken[hash].Name,
-				client.Name,
-			)
+			return nil, fmt.Errorf("the clients %s and %s have the same token; give each its own",
+				known.byToken[hash].Name, client.Name)
 		case len(token) < shortToken:
 			options.Log.Warn("a token is short enough to guess; make one with `openssl rand -hex 32`", "client", client.Name)
 		}

@@ -45,12 +45,8 @@ func Confirm(ctx context.Context, s *gate.Session, from, to *catalog.Table, key 
 		return key
 	}
 	name := fmt.Sprint("rows of ", key.From, key.To)
-	t, err := gate.Memo(
-		s,
-		name,
-		gate.Within(verdictLasts),
-		func() (tally, error) { return count(ctx, s, from, to, key) },
-	)
+	t, err := gate.Memo(s, name, gate.Within(verdictLasts),
+		func() (tally, error) { return count(ctx, s, from, to, key) })
 	if err != nil || t.sought == 0 {
 		return key
 	}
@@ -78,10 +74,7 @@ func count(ctx context.Context, s *gate.Session, from, to *catalog.Table, key In
 	sought := map[string]bool{}
 	sample := engine.Lookup{Table: from.Summary, Column: last(key.From.Columns), Window: childRows, Rows: childRows}
 	if err := s.LookUp(ctx, sample, engine.EachValue(func(cell value.Value) bool {
-		if arg, usable := sqlscan.ArgOf(
-			cell.AppendJSON(nil),
-			cell.Kind() == value.KindBinary,
-		); usable &&
+		if arg, usable := sqlscan.ArgOf(cell.AppendJSON(nil), cell.Kind() == value.KindBinary); usable &&
 			!sought[cell.Raw()] {
 			sought[cell.Raw()], operands = true, append(operands, outline.Operand{Arg: arg})
 		}

@@ -131,10 +131,8 @@ func (in *inference) sharedPrefix(table *catalog.Table) string {
 func (in *inference) stems(name, prefix string) []string {
 	parts := strings.Split(name[len(prefix):], ".")
 	stems := in.vocabulary.Stems(strings.Join(parts[max(0, len(parts)-2):], " "))
-	return slices.DeleteFunc(
-		slices.Clone(stems),
-		func(stem string) bool { return lexicon.IsNumber(stem) || stem == "fk" },
-	)
+	return slices.DeleteFunc(slices.Clone(stems),
+		func(stem string) bool { return lexicon.IsNumber(stem) || stem == "fk" })
 }
 
 func (in *inference) addParents(table *catalog.Table) {

@@ -68,7 +68,8 @@ func Parse(text []byte) (*Notes, error) {
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return notes, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("%s. Put text that holds \": \" or \" #\" in quotes, and indent with spaces",
+		return nil, fmt.Errorf("%s. Put text that holds \": \" or \" #\" in quotes, use plain spaces and no "+
+			"tabs or no-break spaces, and remove any ``` line",
 			strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
@@ -176,11 +177,8 @@ func eachPair(node *yaml.Node, visit func(key, value *yaml.Node) error) error {
 		}
 		// In {a: one, two}, YAML ends the text at the comma and makes a key of the rest.
 		if node.Style == yaml.FlowStyle && pair[1].Tag == "!!null" && len(seen) > 0 {
-			return errorAt(
-				pair[0],
-				"%q has no value; inside braces, put text that holds a comma in quotes",
-				pair[0].Value,
-			)
+			return errorAt(pair[0], "%q has no value; inside braces, put text that holds a comma in quotes",
+				pair[0].Value)
 		}
 		seen[plain(pair[0].Value)] = pair[0].Line
 		if err := visit(pair[0], pair[1]); err != nil {

@@ -52,12 +52,8 @@ func Skeleton(snapshot *catalog.Snapshot, known *Notes) (text string, filled int
 		if found {
 			filled++
 		}
-		fmt.Fprintf(
-			&out,
-			"  %s:\n    note: %s\n    synonyms: []\n    columns:\n",
-			quote(table.String()),
-			quote(entry.Note),
-		)
+		fmt.Fprintf(&out, "  %s:\n    note: %s\n    synonyms: []\n    columns:\n", quote(table.String()),
+			quote(entry.Note))
 		for _, column := range table.Columns {
 			if first(table.String() + "\x00" + column.Name) {
 				fmt.Fprintf(&out, "      %s: %s\n", quote(column.Name), quote(entry.Columns[plain(column.Name)].Note))

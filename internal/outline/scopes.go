@@ -299,9 +299,7 @@ func (r *reader) source(b *block, s span) {
 	if r.tokens.At(at).Is("AS") {
 		at++
 	}
-	if alias := r.tokens.At(
-		at,
-	); at < s.end && alias.IsName() &&
+	if alias := r.tokens.At(at); at < s.end && alias.IsName() &&
 		(alias.Kind == sqlscan.Quoted || !joinWords[alias.Lower()]) {
 		found.alias = alias.Lower()
 		if at+1 < s.end && r.tokens[at+1].Is("(") { // its columns get other names

@@ -60,12 +60,8 @@ func toolSets() map[string][]tool {
 		},
 		"minimal": {
 			query().with("query", "Run one read-only statement.", connection, sql, command, params, offset),
-			searchSchema().with(
-				"search_schema",
-				"The tables and columns for a word or a question.",
-				connection,
-				searchWords,
-			),
+			searchSchema().with("search_schema", "The tables and columns for a word or a question.", connection,
+				searchWords),
 		},
 		config.SetDBMCP: {
 			listDatabases(),

@@ -162,8 +162,7 @@ func fitProfile(profile *explore.Profile, budget int) ([]byte, error) {
 		reply.Fields = profile.Fields[from:to]
 		if more.Truncated {
 			reply.Note = strings.TrimSpace(
-				reply.Note + " Not every column fits max_result_bytes; name the others in columns.",
-			)
+				reply.Note + " Not every column fits max_result_bytes; name the others in columns.")
 		}
 		return reply
 	})

@@ -104,13 +104,8 @@ func (s *Server) call(ctx context.Context, t tool, request *mcp.CallToolRequest)
 		args[schema.id()] = args.of(database) // the catalog shows a cluster's databases as schemas
 	}
 	call.Text = cmp.Or(args.of(sql).text, string(args.of(command).json))
-	call.Target, call.Literal = cmp.Or(
-		args.of(table).text,
-		args.of(pattern).text,
-		args.of(fileName).text,
-	), args.of(
-		storedText,
-	).text
+	call.Target = cmp.Or(args.of(table).text, args.of(pattern).text, args.of(fileName).text)
+	call.Literal = args.of(storedText).text
 	call.SchemaOnly = !slices.ContainsFunc(s.tools, func(t tool) bool { return t.readsRows })
 	switch {
 	case invalid != nil:

@@ -44,9 +44,7 @@ func (c *checker) checkFanOut(ctx context.Context) {
 					fmt.Sprintf(
 						"the join repeats each row of %s for each row of %s, so %s is counted "+
 							"several times. Aggregate %[2]s in a subquery first, or use EXISTS.",
-						shorten(
-							j.sources[summed].table.Name,
-						),
+						shorten(j.sources[summed].table.Name),
 						shorten(j.sources[many].table.Name),
 						shorten(sum[0].Column),
 					),

@@ -206,10 +206,8 @@ func (c *checker) takenAsText(ctx context.Context, word string) {
 	}
 	isOperand := slices.ContainsFunc(c.outline.Uses, func(use outline.Use) bool {
 		return slices.ContainsFunc(use.Operands, func(operand outline.Operand) bool { return operand.Text == word }) &&
-			slices.ContainsFunc(
-				names,
-				func(name string) bool { return strings.EqualFold(name, use.Candidates[0].Name) },
-			)
+			slices.ContainsFunc(names,
+				func(name string) bool { return strings.EqualFold(name, use.Candidates[0].Name) })
 	})
 	isNear := len(word) > 3 &&
 		slices.ContainsFunc(names, func(name string) bool { return fault.Distance(word, name) <= 1 })

@@ -138,11 +138,7 @@ func TestWorkOnAMaskedColumn(t *testing.T) {
 		"SELECT 1 FROM (SELECT email AS e FROM customers) WHERE e LIKE 'b%'":           "filtered",
 		"SELECT id FROM products WHERE name IN (SELECT c.email FROM main.customers c)": "filtered",
 	} {
-		if reply := s.WantWarning(
-			query,
-			"masked_column",
-			role,
-		); len(reply.Warnings) != 1 ||
+		if reply := s.WantWarning(query, "masked_column", role); len(reply.Warnings) != 1 ||
 			strings.Contains(reply.Text, "@") {
 			t.Errorf("%s gave %s", query, reply.Text)
 		}

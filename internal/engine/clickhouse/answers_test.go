@@ -36,11 +36,8 @@ func TestPrintedValuesFindTheirRows(t *testing.T) {
 		enginetest.PrintedValuesFindTheirRows(t, s, "typed")
 		for _, column := range s.Query("SELECT * EXCEPT (j, dyn) FROM typed").Columns {
 			none := enginetest.Args{"params": json.RawMessage(`{"v": []}`)}
-			s.WantRows(
-				"SELECT countIf("+column+" IN (:v)), countIf("+column+" NOT IN (:v)) FROM typed",
-				"[[0,1]]",
-				none,
-			)
+			s.WantRows("SELECT countIf("+column+" IN (:v)), countIf("+column+" NOT IN (:v)) FROM typed", "[[0,1]]",
+				none)
 		}
 		bytes := enginetest.Args{
 			"params": json.RawMessage(`{"v": {"$bytes": "0x00ff27"}, "l": [{"$bytes": "00ff27"}]}`),
@@ -72,11 +69,8 @@ func TestTimeZones(t *testing.T) {
 			s := enginetest.Start(t, Driver, url+"?timezone=UTC", func(_ *config.Config, c *config.Connection) {
 				c.TimeZone = zone
 			})
-			if reply := s.WantQuiet(
-				"SELECT at FROM t WHERE at = '" + want + "'",
-			); string(
-				reply.Rows,
-			) != `[["`+want+`"]]` {
+			reply := s.WantQuiet("SELECT at FROM t WHERE at = '" + want + "'")
+			if string(reply.Rows) != `[["`+want+`"]]` {
 				t.Errorf("in %s, got %s", zone, reply.Text)
 			}
 		}
@@ -236,10 +230,8 @@ func TestGrantsFollowThePolicy(t *testing.T) {
 		t.Fatal(grants, err)
 	}
 	for i, statement := range grants.Statements {
-		if _, err := box.try(
-			"SELECT formatQuery("+syntax.Literal(statement)+")",
-			url.Values{},
-		); (err != nil) != (i == 0) {
+		if _, err := box.try("SELECT formatQuery("+syntax.Literal(statement)+")",
+			url.Values{}); (err != nil) != (i == 0) {
 			t.Errorf("%s: %v", statement, err)
 		}
 	}

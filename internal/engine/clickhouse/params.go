@@ -49,11 +49,8 @@ func withPackedLists(statement guard.Statement) guard.Statement {
 		array := sqlscan.Arg{Name: name, Kind: sqlscan.JSONArg, Text: string(arrayJSON(items))}
 		if elementType(array) != "" {
 			spelt := convert(items, func(item sqlscan.Arg) string { return placeholder(0, item) })
-			packed.Text = strings.ReplaceAll(
-				packed.Text,
-				"("+strings.Join(spelt, ", ")+")",
-				"("+placeholder(0, array)+")",
-			)
+			packed.Text = strings.ReplaceAll(packed.Text, "("+strings.Join(spelt, ", ")+")",
+				"("+placeholder(0, array)+")")
 			packed.Args = append(slices.Clip(packed.Args), array)
 		}
 	}

@@ -55,9 +55,7 @@ func (db *database) sendWithTotals(ctx context.Context, r request, to *receiver)
 		return err
 	}
 	for i, field := range fields { // the server may read a float's last digit differently
-		if exact := value.FromJSON(
-			[]byte(field),
-		); floatsOnly.MatchString(to.heading[i].Type) &&
+		if exact := value.FromJSON([]byte(field)); floatsOnly.MatchString(to.heading[i].Type) &&
 			exact.Kind() != value.KindText {
 			typed.last[i] = exact
 		}

@@ -47,12 +47,8 @@ func testWarnings(t *testing.T, h Harness) {
 	s.WantQuiet(status("lost"))
 	// Whether the spelling matters is the collation's choice.
 	for _, spelling := range []string{"PAID", " paid"} {
-		if reply := s.Query(
-			status(spelling),
-		); (reply.RowCount == 0) != strings.Contains(
-			reply.Warning("no_match"),
-			`"paid"`,
-		) {
+		if reply := s.Query(status(spelling)); (reply.RowCount == 0) != strings.Contains(reply.Warning("no_match"),
+			`"paid"`) {
 			t.Errorf("%q gave %s", spelling, reply.Text)
 		}
 	}
@@ -93,13 +89,8 @@ func testProfileIsSpread(t *testing.T, h Harness) {
 		TableRows int `json:"table_rows"`
 		Fields    []struct{ Min, Max json.Number }
 	}
-	h.start(
-		t,
-	).Decode(
-		"profile_table",
-		Args{"table": "big", "columns": []string{h.name("id")}, "sample_size": 1000},
-		&profile,
-	)
+	h.start(t).
+		Decode("profile_table", Args{"table": "big", "columns": []string{h.name("id")}, "sample_size": 1000}, &profile)
 	low, _ := profile.Fields[0].Min.Int64()
 	high, _ := profile.Fields[0].Max.Int64()
 	if profile.Exact || profile.TableRows != BigRows || !strings.Contains(profile.Note, "sample's") ||

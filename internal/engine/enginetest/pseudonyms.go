@@ -143,16 +143,8 @@ func testPseudonymNonInterference(t *testing.T, h Harness) {
 	a, b, c, d := key.Pseudonym(canaries[0]), key.Pseudonym(canaries[1]), key.Pseudonym("zed"), key.Pseudonym("7")
 	original, renamed, stored := answers(canaries[0], canaries[1], pseudonymize), answers("zed", "7", pseudonymize),
 		answers(a, b)
-	back := strings.NewReplacer(
-		c,
-		a,
-		d,
-		b,
-		strings.ToUpper(c),
-		strings.ToUpper(a),
-		strings.ToUpper(d),
-		strings.ToUpper(b),
-	)
+	back := strings.NewReplacer(c, a, d, b, strings.ToUpper(c), strings.ToUpper(a), strings.ToUpper(d),
+		strings.ToUpper(b))
 	compared := 0
 	for i := range min(len(original), len(renamed), len(stored)) {
 		renamed[i].Text, renamed[i].Rows = back.Replace(renamed[i].Text), []byte(back.Replace(string(renamed[i].Rows)))

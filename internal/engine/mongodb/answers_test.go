@@ -104,11 +104,7 @@ func TestMistakesAreWarnedOf(t *testing.T) {
 		{`{"distinct": "users", "key": "email"}`, "masked_column", "grouped"},
 		{stages(join("users", "user", "_id") + `, {"$sortByCount": "$u.email"}`), "masked_column", "grouped"},
 	} {
-		if reply := s.WantWarning(
-			c[0],
-			c[1],
-			c[2],
-		); len(reply.Warnings) != 1 ||
+		if reply := s.WantWarning(c[0], c[1], c[2]); len(reply.Warnings) != 1 ||
 			strings.Contains(reply.Text, "canary") {
 			t.Errorf("%s gave %s", c[0], reply.Text)
 		}
@@ -127,14 +123,8 @@ func TestOrdinaryResultsCostOneCommand(t *testing.T) {
 	for _, command := range commands {
 		s.WantQuiet(command)
 	}
-	if sent := db.documents(
-		t,
-		`{"find": "system.profile", "filter": {"appName": "readgate"}}`,
-	); len(
-		sent,
-	) != len(
-		commands,
-	) {
+	sent := db.documents(t, `{"find": "system.profile", "filter": {"appName": "readgate"}}`)
+	if len(sent) != len(commands) {
 		t.Errorf("%d commands were sent", len(sent))
 	}
 }
@@ -162,9 +152,8 @@ func TestPrintedValuesFindTheirDocuments(t *testing.T) {
 			t.Errorf("with %s the legacy UUID is %s", form, got)
 		}
 		for i, cell := range rows[0] {
-			if reply := s.Query(
-				fmt.Sprintf(`{"find": "typed", "filter": {%q: %s}}`, all.Columns[i], cell),
-			); reply.RowCount != 1 {
+			reply := s.Query(fmt.Sprintf(`{"find": "typed", "filter": {%q: %s}}`, all.Columns[i], cell))
+			if reply.RowCount != 1 {
 				t.Errorf("with %s, %s gave %s", form, cell, reply.Text)
 			}
 		}

@@ -69,15 +69,8 @@ func TestNoOtherDatabaseWithoutTheKey(t *testing.T) {
 			t.Errorf("%v gave %s", args, reply.Text)
 		}
 	}
-	if _, err := enginetest.Open(
-		t,
-		Driver,
-		home.url,
-	).Protect(
-		t.Context(),
-		guard.Statement{Text: named},
-		nil,
-	); err == nil {
+	_, err := enginetest.Open(t, Driver, home.url).Protect(t.Context(), guard.Statement{Text: named}, nil)
+	if err == nil {
 		t.Error("the policy took another database")
 	}
 }

@@ -14,16 +14,8 @@ func (language) Join(start catalog.Summary, steps []engine.JoinStep) string {
 	stages, previous := bson.A{}, ""
 	for hop, step := range steps {
 		alias := fmt.Sprint("t", hop+2)
-		lookup := doc(
-			"from",
-			step.Table.Name,
-			"localField",
-			previous+step.Previous[0],
-			"foreignField",
-			step.Columns[0],
-			"as",
-			alias,
-		)
+		lookup := doc("from", step.Table.Name, "localField", previous+step.Previous[0], "foreignField", step.Columns[0],
+			"as", alias)
 		stages, previous = append(stages, doc("$lookup", lookup), doc("$unwind", "$"+alias)), alias+"."
 	}
 	return relaxed(doc(aggregate, start.Name, "pipeline", stages))

@@ -12,11 +12,8 @@ import (
 )
 
 func approve(t testing.TB, name, text string) error {
-	_, err := guard.Approve(
-		t.Context(),
-		&database{new(cluster), name},
-		guard.Request{Text: text, MaxLength: 1 << 16, MaxRows: 10},
-	)
+	_, err := guard.Approve(t.Context(), &database{new(cluster), name},
+		guard.Request{Text: text, MaxLength: 1 << 16, MaxRows: 10})
 	return err
 }
 
@@ -107,11 +104,8 @@ func FuzzJudge(f *testing.F) {
 				t.Fatalf("it would send %s", sent)
 			}
 		}
-		if again, err := new(
-			reader,
-		).command(
-			string(sent),
-		); err == nil &&
+		if again, err := new(reader).
+			command(string(sent)); err == nil &&
 			relaxed(again.request(0)) != relaxed(c.request(0)) {
 			t.Fatalf("%s read back as %s", sent, relaxed(again.request(0)))
 		}

@@ -89,14 +89,8 @@ func TestCollation(t *testing.T) {
 		CREATE VIEW v AS SELECT if(rand() < 2, 'open', 'shut') AS state`
 	onEachServer(t, view, func(t *testing.T, s site) {
 		const sql = "SELECT count(*) FROM v WHERE state = concat('op', 'en')"
-		if reply := enginetest.Start(
-			t,
-			Driver,
-			s.url,
-		).Query(
-			sql,
-		); reply.Error != "" &&
-			!strings.Contains(reply.Hint, "collation=") {
+		reply := enginetest.Start(t, Driver, s.url).Query(sql)
+		if reply.Error != "" && !strings.Contains(reply.Hint, "collation=") {
 			t.Error(reply.Text)
 		}
 		chosen := enginetest.Start(t, Driver, s.url+"?collation=utf8mb4_unicode_ci")

@@ -149,11 +149,8 @@ func (l *loader) addDefinition(ctx context.Context) error {
 	if view.Type != catalog.TypeView {
 		return nil
 	}
-	texts, err := query[string](
-		ctx,
-		l.database,
-		"SELECT view_definition FROM information_schema.views WHERE "+l.where[0],
-	)
+	texts, err := query[string](ctx, l.database,
+		"SELECT view_definition FROM information_schema.views WHERE "+l.where[0])
 	view.Definition = strings.Join(texts, "")
 	return err
 }

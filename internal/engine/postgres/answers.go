@@ -50,10 +50,8 @@ func (db *database) streamNoting(ctx context.Context, s statement, names string,
 	}
 	s.afterRow = func(cells [][]byte) {
 		if cells[0] != nil {
-			engine.Notify(
-				sink,
-				engine.Notice{RowSecurity: catalog.ID{Schema: string(cells[0]), Name: string(cells[1])}},
-			)
+			engine.Notify(sink,
+				engine.Notice{RowSecurity: catalog.ID{Schema: string(cells[0]), Name: string(cells[1])}})
 			return
 		}
 		isPlain = string(cells[2]) == "t"
@@ -84,14 +82,8 @@ func (db *database) withLimit(ctx context.Context, read guard.Read, found *findi
 		called = append(called, c.name)
 	}
 	// Where the catalog cannot say, the text decides.
-	answer, err := query[bool](
-		ctx,
-		db,
-		approximateSQL,
-		found.tableNames(),
-		arrayOf(called),
-		strconv.FormatBool(measures),
-	)
+	answer, err := query[bool](ctx, db, approximateSQL, found.tableNames(), arrayOf(called),
+		strconv.FormatBool(measures))
 	if err == nil && answer[0] || err != nil && measures {
 		return text, false
 	}

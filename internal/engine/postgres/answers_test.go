@@ -104,25 +104,15 @@ func TestEncoding(t *testing.T) {
 		{"LATIN1", `\xc3\xab`, "", "utf-8"}, {"LATIN1", `\xeb`, "&client_encoding=SJIS", ""},
 	} {
 		name := enginetest.UniqueName()
-		mustExecute(
-			t,
-			admin,
-			fmt.Sprintf("CREATE DATABASE %s TEMPLATE template0 LOCALE 'C' ENCODING %s", name, c.declared),
-		)
+		mustExecute(t, admin,
+			fmt.Sprintf("CREATE DATABASE %s TEMPLATE template0 LOCALE 'C' ENCODING %s", name, c.declared))
 		t.Cleanup(func() { mustExecute(t, admin, "DROP DATABASE "+name+" WITH (FORCE)") })
 		url := changed(t, admin, func(u *connstr.URL) { u.Path = name })
 		mustExecute(t, url, "CREATE TABLE t AS SELECT E'Zo"+c.stored+"'::text AS n")
-		s := enginetest.Start(
-			t,
-			Driver,
-			url+c.option,
-			func(_ *config.Config, own *config.Connection) { own.Encoding = c.encoding },
-		)
-		s.WantRows(
-			`SELECT n, ARRAY[n] FROM t WHERE n = 'Zoë' AND n = :n`,
-			`[["Zoë",["Zoë"]]]`,
-			args{"params": args{"n": "Zoë"}},
-		)
+		s := enginetest.Start(t, Driver, url+c.option,
+			func(_ *config.Config, own *config.Connection) { own.Encoding = c.encoding })
+		s.WantRows(`SELECT n, ARRAY[n] FROM t WHERE n = 'Zoë' AND n = :n`, `[["Zoë",["Zoë"]]]`,
+			args{"params": args{"n": "Zoë"}})
 		s.WantError("SELECT n FROM t WHERE n = '日本'::int::text", "db_error")
 	}
 }
@@ -134,12 +124,8 @@ func TestOptionsOfOtherClients(t *testing.T) {
 	all := url + "&fallback_application_name=app&" + strings.Join(dropped, "=1&") + "=1"
 	enginetest.Start(t, Driver, all).WantRows("SHOW application_name", `[["app"]]`)
 	u, _ := connstr.ParseURL(all)
-	if got := Driver.Ignores(
-		engine.Settings{URL: u, Encoding: "gbk"},
-	); !slices.Equal(
-		got,
-		append([]string{"encoding"}, dropped...),
-	) {
+	got := Driver.Ignores(engine.Settings{URL: u, Encoding: "gbk"})
+	if !slices.Equal(got, append([]string{"encoding"}, dropped...)) {
 		t.Errorf("ignored: %v", got)
 	}
 	named := strings.Replace(url, "127.0.0.1", "db.invalid", 1)
@@ -231,14 +217,8 @@ func muteServer(t *testing.T, version string) (url string) {
 }
 
 func TestServersThatCannotServe(t *testing.T) {
-	enginetest.Start(
-		t,
-		Driver,
-		muteServer(t, "8.0.2"),
-	).WantError(
-		"SELECT 1",
-		"db_error: no connection: the server is Amazon",
-	)
+	enginetest.Start(t, Driver, muteServer(t, "8.0.2")).
+		WantError("SELECT 1", "db_error: no connection: the server is Amazon")
 	brief := func(_ *config.Config, c *config.Connection) { c.StatementTimeoutS = 1 }
 	frozen := enginetest.Start(t, Driver, muteServer(t, "18.0"), brief)
 	wantParts(t, frozen.WantError("SELECT 1", "db_error: timeout").Hint, "frozen")

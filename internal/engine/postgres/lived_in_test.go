@@ -63,21 +63,14 @@ func TestLivedIn(t *testing.T) {
 			enginetest.EveryToolAnswers(t, admin, []string{"payments_24"}, broken)
 			enginetest.EveryToolAnswers(t, reader, []string{"payments_24"}, broken)
 			enginetest.PrintedValuesFindTheirRows(t, admin, "every_type")
-			masking := enginetest.Start(
-				t,
-				Driver,
-				url,
-				enginetest.WithPolicy([]string{"staff.salary"}, []string{"auth.*"}),
-			)
+			masking := enginetest.Start(t, Driver, url,
+				enginetest.WithPolicy([]string{"staff.salary"}, []string{"auth.*"}))
 			masking.WantRows("SELECT lower(name), salary FROM staff WHERE id = 1", `[["ada",null]]`)
 			masking = enginetest.Start(t, Driver, url, enginetest.WithPolicy([]string{"payments.at"}, nil))
 			wantParts(t, masking.Call("describe_table", args{"table": "payments_24"}).Text, `"partition_bounds":"***"`)
 
-			mustExecute(
-				t,
-				url,
-				fmt.Sprintf("REVOKE SELECT ON staff FROM %s; GRANT SELECT (id, name) ON staff TO %[1]s", role),
-			)
+			mustExecute(t, url,
+				fmt.Sprintf("REVOKE SELECT ON staff FROM %s; GRANT SELECT (id, name) ON staff TO %[1]s", role))
 			for table, parts := range map[string][]string{
 				"payments":           {`"partition_key":"RANGE (at)"`, `"foreign_keys":[{"columns":["staff_id"]`},
 				"payments_24":        {`"partition_of":"`, `FROM ('2024-01-01')`, "payments_24_staff_id_fkey"},
@@ -107,11 +100,8 @@ func TestLivedIn(t *testing.T) {
 }
 
 func TestGrantsOfAnAdministratorWhoIsNoSuperuser(t *testing.T) {
-	url, _ := newDatabase(
-		t,
-		"postgres",
-		"CREATE TABLE theirs (a int); CREATE SCHEMA vault; CREATE TABLE vault.keys (k text)",
-	)
+	url, _ := newDatabase(t, "postgres",
+		"CREATE TABLE theirs (a int); CREATE SCHEMA vault; CREATE TABLE vault.keys (k text)")
 	admin, adminLogin := newRole(t, url)
 	mustExecute(t, url, fmt.Sprintf(`CREATE ROLE %s LOGIN CREATEROLE PASSWORD 'pw';
 		GRANT ALL ON SCHEMA public, vault TO %[1]s`, admin))

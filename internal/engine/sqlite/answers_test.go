@@ -16,13 +16,8 @@ import (
 func TestWordsTakenAsText(t *testing.T) {
 	path := newFile(t, smallFixture+`CREATE VIEW paid AS SELECT id FROM orders WHERE status = "paid"`)
 	s := enginetest.Start(t, Driver, path, enginetest.WithPolicy([]string{"people.email"}, nil))
-	if reply := s.WantWarning(
-		`SELECT sum("totl"), max("x.y") FROM "orders"`,
-		"unknown_name",
-		"total",
-	); len(
-		reply.Warnings,
-	) != 2 {
+	reply := s.WantWarning(`SELECT sum("totl"), max("x.y") FROM "orders"`, "unknown_name", "total")
+	if len(reply.Warnings) != 2 {
 		t.Errorf("got %s", reply.Text)
 	}
 	s.WantWarning(`SELECT id FROM people WHERE "nam" = 'Bo'`, "unknown_name", "name")
@@ -49,12 +44,8 @@ func TestEncoding(t *testing.T) {
 
 func TestIgnoredOptions(t *testing.T) {
 	u, _ := connstr.ParseURL("sqlite:///a.db?mode=ro&immutable=1&cache=shared")
-	if got := Driver.Ignores(
-		engine.Settings{URL: u, TimeZone: "UTC"},
-	); !slices.Equal(
-		got,
-		[]string{"cache", "time_zone"},
-	) {
+	got := Driver.Ignores(engine.Settings{URL: u, TimeZone: "UTC"})
+	if !slices.Equal(got, []string{"cache", "time_zone"}) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -109,16 +100,8 @@ func TestFileHeldExclusively(t *testing.T) {
 	if err := owner.Exec("PRAGMA locking_mode = exclusive; DELETE FROM orders"); err != nil {
 		t.Fatal(err)
 	}
-	if reply := enginetest.Start(
-		t,
-		Driver,
-		path,
-	).Query(
-		"SELECT id FROM people",
-	); !strings.Contains(
-		reply.Hint,
-		"a copy",
-	) {
+	reply := enginetest.Start(t, Driver, path).Query("SELECT id FROM people")
+	if !strings.Contains(reply.Hint, "a copy") {
 		t.Errorf("got %s", reply.Text)
 	}
 }

@@ -40,12 +40,8 @@ func mismatch(column catalog.Column, operand outline.Operand) string {
 
 // ignored takes mode=ro and uri=true as honoured, since every file is opened so.
 func ignored(settings engine.Settings) []string {
-	names := engine.OptionsBut(
-		settings.URL,
-		"immutable",
-		"uri",
-		engine.When(settings.URL.Option("mode") == "ro", "mode"),
-	)
+	names := engine.OptionsBut(settings.URL, "immutable", "uri",
+		engine.When(settings.URL.Option("mode") == "ro", "mode"))
 	if settings.TimeZone != "" {
 		names = append(names, "time_zone")
 	}

@@ -78,12 +78,8 @@ func TestSlowFunctionsEnd(t *testing.T) {
 }
 
 func TestOutOfMemory(t *testing.T) {
-	s := enginetest.Start(
-		t,
-		Driver,
-		worker.InMemory,
-		func(_ *config.Config, c *config.Connection) { c.MaxMemoryMB = 64 },
-	)
+	s := enginetest.Start(t, Driver, worker.InMemory,
+		func(_ *config.Config, c *config.Connection) { c.MaxMemoryMB = 64 })
 	for _, text := range []string{
 		"SELECT length(randomblob(90000000))", // SQLite is refused the memory
 		"SELECT randomblob(40000000)",         // the copies of the result pass the limit

@@ -77,10 +77,8 @@ func (r recoder) encode(text string, statement guard.Statement) (string, guard.S
 	for _, token := range tokens {
 		if token.Kind == sqlscan.String &&
 			strings.ContainsFunc(token.Text, func(r rune) bool { return r > unicode.MaxASCII }) {
-			edits = append(
-				edits,
-				sqlscan.Replace(token.Start, token.End(), fmt.Sprintf("(x'%x' || '')", stored(token.Name()))),
-			)
+			edits = append(edits,
+				sqlscan.Replace(token.Start, token.End(), fmt.Sprintf("(x'%x' || '')", stored(token.Name()))))
 		}
 	}
 	statement.Args, statement.Named = slices.Clone(statement.Args), slices.Clone(statement.Named)
