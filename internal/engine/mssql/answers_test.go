@@ -54,6 +54,7 @@ func TestHints(t *testing.T) {
 	for hint, complaint := range map[string]mssqldb.Error{
 		"lacks a permission": {Number: 230, Class: 14}, "holds a lock": {Number: 1222, Class: 16},
 		"COLLATE": {Number: 468, Class: 16}, "is broken": {Number: 4413, Class: 16},
+		"Try again shortly": {Number: 3948, Class: 16},
 		"Correct the query": {Number: 245, Class: 16}, "may not be at fault": {Number: 824, Class: 24},
 	} {
 		if reply := record(t, always(nil, complaint)).serve().Query("SELECT 1"); !strings.Contains(reply.Hint, hint) {
@@ -90,6 +91,21 @@ func TestCatalogMarks(t *testing.T) {
 	if table := got.Tables[0]; !table.RowSecurity || table.PartitionKey != "RANGE (at)" || !table.Indexes[0].Invalid ||
 		!table.Columns[0].Invisible || table.Columns[0].Unreadable == "" {
 		t.Errorf("got %+v", table)
+	}
+}
+
+func TestGraphInternalsAreUnreadable(t *testing.T) {
+	const suffix = "_3352B9203BBD4E569E0C0E0A3F677F5C"
+	_, db := withCatalog(t, `[{"name":"likes","columns":[
+		{"name":"graph_id`+suffix+`","hidden":true},{"name":"from_obj_id`+suffix+`","hidden":true},
+		{"name":"$from_id`+suffix+`"},{"name":"to_id`+suffix+`"},{"name":"valid_to","hidden":true}]}]`, "")
+	got, err := db.Catalog(deadline(t), catalog.Scope{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	unreadable := engine.Pluck(got.Tables[0].Columns, func(c catalog.Column) string { return c.Unreadable })
+	if !slices.Equal(unreadable, []string{"internal to the graph", "internal to the graph", "", "", ""}) {
+		t.Errorf("got %q", unreadable)
 	}
 }
 

@@ -75,6 +75,10 @@ func connectFailure(err error) error {
 		return slices.ContainsFunc(append(refusal.All, refusal), func(e mssqldb.Error) bool { return slices.Contains(numbers, e.Number) })
 	}
 	switch {
+	case has(needsReadIntent):
+		return fault.NoConnection("the replica admits only sessions that ask to read", afterNeedsReadIntent)
+	case has(unreadableReplica):
+		return fault.NoConnection("the replica cannot be read", afterUnreadableReplica)
 	case has(4060, 4061, 4062, 4063, 4064, 911):
 		return engine.BadURL("the database does not exist, or this account may not open it")
 	case has(18456, 18452, 18470, 18486, 18487, 18488):

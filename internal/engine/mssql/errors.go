@@ -13,7 +13,11 @@ import (
 	"readgate/internal/fault"
 )
 
-const lockTimeout = 1222
+const (
+	unreadableReplica = 976
+	needsReadIntent   = 978
+	lockTimeout       = 1222
+)
 
 var (
 	missingKind = map[int32]fault.Cause{
@@ -66,7 +70,11 @@ func (c *connection) translate(ctx context.Context, err error) error {
 	return failure
 }
 
-const afterLock = "Another session holds a lock. Try again shortly, or tell the user."
+const (
+	afterLock              = "Another session holds a lock. Try again shortly, or tell the user."
+	afterUnreadableReplica = "This replica is suspended or allows no reads. The operator can point the URL at another."
+	afterNeedsReadIntent   = "The operator can add applicationintent=ReadOnly to the URL."
+)
 
 // hints has the next step for failures that rewording the query does not mend.
 var hints = []struct {
@@ -81,11 +89,9 @@ var hints = []struct {
 		[]int32{4413, 4502, 5313},
 		"The view or synonym is broken, and its owner must mend it. Read the base tables instead.",
 	},
-	{[]int32{596, 6005, 40197, 40501, 40613}, "The server is shutting down, moving or busy. Try again shortly."},
-	{
-		[]int32{976, 978, 3948},
-		"This replica cannot be read now. The operator can add applicationintent=ReadOnly to the URL.",
-	},
+	{[]int32{596, 3948, 6005, 40197, 40501, 40613}, "The server is shutting down, moving or busy. Try again shortly."},
+	{[]int32{unreadableReplica}, afterUnreadableReplica},
+	{[]int32{needsReadIntent}, afterNeedsReadIntent},
 	{[]int32{701, 1105, 8623, 8645}, "It needs more than the server can give. Read less, or use a shorter list."},
 	{[]int32{7601, 7609, 6263}, "The table or the server lacks full-text search or CLR. Use LIKE, or tell the user."},
 	{

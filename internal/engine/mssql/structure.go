@@ -3,6 +3,7 @@ package mssql
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -95,6 +96,18 @@ func (c column) identity() string {
 	return engine.When(c.Seed != "", "IDENTITY("+c.Seed+","+c.Increment+")")
 }
 
+// graphInternal matches the hidden columns of node and edge tables. The catalog
+// marks them only from SQL Server 2017 on, so they are told by their names.
+var graphInternal = regexp.MustCompile(`^(?:graph|from|from_obj|to|to_obj)_id_[0-9A-F]{32}$`)
+
+// whyUnreadable is empty for a column that a query may name.
+func (c column) whyUnreadable() string {
+	if c.Hidden && graphInternal.MatchString(c.Name) {
+		return "internal to the graph"
+	}
+	return engine.When(c.Denied, "no privilege")
+}
+
 func (i index) isTree() bool { return i.Method == "CLUSTERED" || i.Method == "NONCLUSTERED" }
 
 func (s structure) neutral() catalog.Table {
@@ -109,7 +122,7 @@ func (s structure) neutral() catalog.Table {
 	for _, c := range s.Columns {
 		described := catalog.Column{
 			Name: c.Name, Type: c.spelling(), Nullable: c.Nullable, Generated: c.Expression, Comment: c.Comment,
-			Invisible: c.Hidden || c.Sparse && hasSet, Unreadable: engine.When(c.Denied, "no privilege"),
+			Invisible: c.Hidden || c.Sparse && hasSet, Unreadable: c.whyUnreadable(),
 		}
 		if text := cmp.Or(c.identity(), c.Default); text != "" {
 			described.Default = &text

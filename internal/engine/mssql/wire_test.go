@@ -278,6 +278,16 @@ func TestRefusedLogins(t *testing.T) {
 	}
 }
 
+func TestReplicaRefusesTheLogin(t *testing.T) {
+	for number, hint := range map[int32]string{976: "point the URL at another", 978: "applicationintent=ReadOnly"} {
+		db := enginetest.Open(t, Driver, listen(t, number).url(""))
+		err := enginetest.RunUnjudged(t, db, "SELECT 1", result.NewPage(1000))
+		if err == nil || !strings.Contains(fault.From(err).Hint, hint) {
+			t.Errorf("%d: got %v", number, err)
+		}
+	}
+}
+
 func TestTunnel(t *testing.T) {
 	w := listen(t, 0)
 	var asked string

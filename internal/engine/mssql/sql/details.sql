@@ -4,8 +4,13 @@ CASE WHEN o.type = 'V' THEN OBJECT_DEFINITION(o.object_id) END AS definition,
 		c.max_length AS length, c.[precision] AS digits, c.scale,
 		c.is_nullable AS nullable, c.is_computed AS computed, c.is_rowguidcol AS rowguid,
 		c.is_sparse AS sparse, c.is_column_set AS columnset, c.is_hidden AS hidden, c.generated_always_type AS period,
+		-- The manual forbids brackets around the column's name, yet servers are reported to need them
+		-- for unusual names. An unknown name gives 0 too, so both spellings must fail.
 		CAST(CASE WHEN HAS_PERMS_BY_NAME(QUOTENAME(s.name) + N'.' + QUOTENAME(o.name), 'OBJECT', 'SELECT',
-			QUOTENAME(c.name), 'COLUMN') = 0 THEN 1 ELSE 0 END AS bit) AS denied,
+				QUOTENAME(c.name), 'COLUMN') = 0
+			AND ISNULL(HAS_PERMS_BY_NAME(QUOTENAME(s.name) + N'.' + QUOTENAME(o.name), 'OBJECT', 'SELECT',
+				c.name, 'COLUMN'), 0) = 0
+			THEN 1 ELSE 0 END AS bit) AS denied,
 		c.collation_name AS collation, c.is_xml_document AS xmldocument,
 		(SELECT QUOTENAME(SCHEMA_NAME(x.schema_id)) + N'.' + QUOTENAME(x.name) FROM sys.xml_schema_collections x
 			WHERE x.xml_collection_id = c.xml_collection_id) AS xmlschema,
