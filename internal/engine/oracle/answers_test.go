@@ -103,7 +103,7 @@ func TestHints(t *testing.T) {
 	s := r.serve(t)
 	for code, hint := range map[int]string{
 		1031: "lacks a privilege", 1861: "TO_DATE", 1722: "Correct the query",
-		600: "may not be at fault", 933: "FETCH FIRST",
+		600: "may not be at fault", 933: "FETCH FIRST", 28193: "A function behind this query writes",
 	} {
 		sql := read + engine.When(code == 933, " LIMIT 1")
 		r.fail(read, oraError(code, "no"))
@@ -134,5 +134,16 @@ func TestCatalogMarksAndCode(t *testing.T) {
 	id := tableID("APP", "P.F")
 	if !slices.Equal(got.Routines, []catalog.Routine{{ID: id, Arguments: "A DATE, B RAW"}, {ID: id}}) {
 		t.Errorf("got %+v", got.Routines)
+	}
+}
+
+func TestObjectColumnsAreUnreadable(t *testing.T) {
+	for spelt, unreadable := range map[string]bool{
+		`"APP"."ADDRESS"`: true, "XMLTYPE": true, "ANYDATA": true, "AQ$_JMS_TEXT_MESSAGE": true, "HTTPURITYPE": true,
+		"NUMBER(10,2)": false, "CLOB": false, "TIMESTAMP(6) WITH TIME ZONE": false,
+	} {
+		if got := (tableColumn{Type: spelt}).neutral().Unreadable; (got != "") != unreadable {
+			t.Errorf("%s: got %q", spelt, got)
+		}
 	}
 }

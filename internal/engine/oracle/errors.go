@@ -34,6 +34,7 @@ const (
 	unknownService    = 12514
 	accountLocked     = 28000
 	passwordExpired   = 28001
+	readOnlySession   = 28193
 )
 
 func isCode(err error, codes ...int) bool {
@@ -90,9 +91,12 @@ func complaint(refusal *network.OracleError) *fault.Error {
 const adviseDates = "Give a date its format: TO_DATE(:day, 'YYYY-MM-DD'), " +
 	"or TO_TIMESTAMP(:at, 'YYYY-MM-DD HH24:MI:SS.FF')."
 
+const afterWrite = "A function behind this query writes, which is not allowed. Read the tables without it."
+
 var hints = map[int]string{
 	definitionChanged: "The table was made or altered a moment ago. Try again in a few seconds.",
-	commitInCode:      "A function behind this query writes, which is not allowed. Read the tables without it.",
+	commitInCode:      afterWrite,
+	readOnlySession:   afterWrite,
 	viewNotExplained: "A plan or a cost estimate needs the right to read a view's own tables. " +
 		"Query tables, or use the catalog tools.",
 	1031:  "This account lacks a privilege. Read other tables, or tell the user.",
@@ -102,7 +106,6 @@ var hints = map[int]string{
 	1652:  "It needs more temporary space than the server has. Sort or join fewer rows.",
 	4063:  "The view is broken, and its owner must mend it. Read the base tables instead.",
 	1502:  "An index is unusable, and its owner must rebuild it. Tell the user.",
-	1089:  "The server is shutting down. Try again shortly.",
 	1795:  "A list may have 1,000 items. Split it, and join the parts with OR.",
 	1843:  adviseDates,
 	1861:  adviseDates,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 
 	"readgate/internal/catalog"
@@ -107,12 +108,17 @@ func (s structure) addTo(b *catalog.Builder) {
 	}
 }
 
+// isObjectType takes a type as columnType spells it: an object type has its
+// schema in quotes, unless it belongs to SYS or is named by a public synonym.
+func isObjectType(spelt string) bool {
+	return strings.Contains(spelt, `"`) || strings.HasPrefix(spelt, "AQ$_") || strings.HasSuffix(spelt, "URITYPE") ||
+		slices.Contains([]string{"XMLTYPE", "SDO_GEOMETRY", "ANYDATA"}, spelt)
+}
+
 func (c tableColumn) neutral() catalog.Column {
 	column := catalog.Column{
 		Name: c.Name, Type: c.Type, Nullable: c.Nullable, Comment: c.Comment, Invisible: c.Invisible,
-		// Only an object type is spelt with its schema.
-		Unreadable: engine.When(strings.Contains(c.Type, `"`) || c.Type == "XMLTYPE" || c.Type == "SDO_GEOMETRY",
-			"the driver cannot decode its type"),
+		Unreadable: engine.When(isObjectType(c.Type), "the driver cannot decode its type"),
 	}
 	switch text := strings.TrimSpace(c.Default); {
 	case c.Virtual:
