@@ -100,18 +100,8 @@ func (a *app) printLast(path string, filter audit.Filter, n int, asJSON bool) er
 	for _, r := range calls {
 		outcome := strings.Join(append([]string{cmp.Or(r.Error, r.Status)}, r.Warnings...), ", ")
 		call := strings.Join(strings.Fields(cmp.Or(r.SQL, r.Tool+" "+cmp.Or(r.Target, r.Reason))), " ")
-		rows = append(
-			rows,
-			[]string{
-				r.Time,
-				cmp.Or(r.Email, r.Subject, r.Caller, r.Client),
-				r.Connection,
-				outcome,
-				strconv.Itoa(r.Rows),
-				strconv.FormatInt(r.MS, 10),
-				call,
-			},
-		)
+		who := cmp.Or(r.Email, r.Subject, r.Caller, r.Client)
+		rows = append(rows, []string{r.Time, who, r.Connection, outcome, fmt.Sprint(r.Rows), fmt.Sprint(r.MS), call})
 	}
 	return a.printText(table([]string{"TIME", "WHO", "CONNECTION", "OUTCOME", "ROWS", "MS", "CALL"}, rows, width))
 }

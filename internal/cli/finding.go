@@ -63,24 +63,19 @@ func (a *app) overviewCommand() *cobra.Command {
 		Use: "overview [CONNECTION]", Short: "Print every table in one line", Example: "  readgate overview shop",
 	}
 	schema, tables := scopeFlags(command)
-	return reportCommand(
-		a,
-		command,
-		0,
-		func(ctx context.Context, s *gate.Session, _ []string) (explore.Overview, error) {
-			return explore.ReadOverview(ctx, s, *schema, *tables, math.MaxInt32)
-		},
-		func(o explore.Overview) string {
-			var out strings.Builder
-			out.WriteString(
-				lines(cmp.Or(o.Server.Version, o.Server.Product)+"; "+o.Server.Today+" in "+o.Server.TimeZone, o.About))
-			for _, t := range o.Tables {
-				out.WriteString(
-					"\n" + lines(fmt.Sprintf("%s.%s: %s", t.Schema, t.Name, t.Definition), t.Comment, t.Note))
-			}
-			return out.String() + lines(o.Note)
-		},
-	)
+	read := func(ctx context.Context, s *gate.Session, _ []string) (explore.Overview, error) {
+		return explore.ReadOverview(ctx, s, *schema, *tables, math.MaxInt32)
+	}
+	show := func(o explore.Overview) string {
+		var out strings.Builder
+		server := cmp.Or(o.Server.Version, o.Server.Product)
+		out.WriteString(lines(server+"; "+o.Server.Today+" in "+o.Server.TimeZone, o.About))
+		for _, t := range o.Tables {
+			out.WriteString("\n" + lines(fmt.Sprintf("%s.%s: %s", t.Schema, t.Name, t.Definition), t.Comment, t.Note))
+		}
+		return out.String() + lines(o.Note)
+	}
+	return reportCommand(a, command, 0, read, show)
 }
 
 func (a *app) searchCommand() *cobra.Command {
@@ -89,27 +84,23 @@ func (a *app) searchCommand() *cobra.Command {
 		Example: `  readgate search shop "revenue by country"`,
 	}
 	schema := command.Flags().String("schema", "", "only this `schema` (default: all)")
-	return reportCommand(
-		a,
-		command,
-		1,
-		func(ctx context.Context, s *gate.Session, args []string) (explore.Found, error) {
-			return explore.Search(ctx, s, *schema, args[0])
-		},
-		func(found explore.Found) (text string) {
-			var rows [][]string
-			for _, hit := range found.Tables {
-				rows = append(rows, []string{hit.Schema + "." + hit.Table, strings.Join(hit.Columns, ", "), hit.Note})
-			}
-			for term, meaning := range found.Terms {
-				text += lines(term + ": " + meaning)
-			}
-			if rows != nil {
-				text += table([]string{"TABLE", "COLUMNS", "NOTE"}, rows, maxCellWidth)
-			}
-			return text + lines(found.Note)
-		},
-	)
+	read := func(ctx context.Context, s *gate.Session, args []string) (explore.Found, error) {
+		return explore.Search(ctx, s, *schema, args[0])
+	}
+	show := func(found explore.Found) (text string) {
+		var rows [][]string
+		for _, hit := range found.Tables {
+			rows = append(rows, []string{hit.Schema + "." + hit.Table, strings.Join(hit.Columns, ", "), hit.Note})
+		}
+		for term, meaning := range found.Terms {
+			text += lines(term + ": " + meaning)
+		}
+		if rows != nil {
+			text += table([]string{"TABLE", "COLUMNS", "NOTE"}, rows, maxCellWidth)
+		}
+		return text + lines(found.Note)
+	}
+	return reportCommand(a, command, 1, read, show)
 }
 
 func (a *app) findCommand() *cobra.Command {
@@ -118,27 +109,23 @@ func (a *app) findCommand() *cobra.Command {
 		Example: `  readgate find shop "harbour cafe"`,
 	}
 	schema, tables := scopeFlags(command)
-	return reportCommand(
-		a,
-		command,
-		1,
-		func(ctx context.Context, s *gate.Session, args []string) (explore.Sightings, error) {
-			return explore.FindValue(ctx, s, args[0], *schema, *tables)
-		},
-		func(all explore.Sightings) string {
-			var rows [][]string
-			for _, f := range all.Found {
-				rows = append(rows,
-					[]string{f.Schema + "." + f.Table, f.Column, f.Value.String(), strconv.Itoa(f.Count), f.Match})
-			}
-			text := table([]string{"TABLE", "COLUMN", "VALUE", "ROWS", "MATCH"}, rows, maxCellWidth)
-			for _, skipped := range all.Skipped {
-				text += lines("Skipped, " + skipped)
-			}
-			if all.Truncated {
-				text += lines("There are more; name --tables, or a longer text.")
-			}
-			return text
-		},
-	)
+	read := func(ctx context.Context, s *gate.Session, args []string) (explore.Sightings, error) {
+		return explore.FindValue(ctx, s, args[0], *schema, *tables)
+	}
+	show := func(all explore.Sightings) string {
+		var rows [][]string
+		for _, f := range all.Found {
+			rows = append(rows,
+				[]string{f.Schema + "." + f.Table, f.Column, f.Value.String(), strconv.Itoa(f.Count), f.Match})
+		}
+		text := table([]string{"TABLE", "COLUMN", "VALUE", "ROWS", "MATCH"}, rows, maxCellWidth)
+		for _, skipped := range all.Skipped {
+			text += lines("Skipped, " + skipped)
+		}
+		if all.Truncated {
+			text += lines("There are more; name --tables, or a longer text.")
+		}
+		return text
+	}
+	return reportCommand(a, command, 1, read, show)
 }

@@ -25,15 +25,13 @@ func (a *app) grantsCommand() *cobra.Command {
 			}
 			var grants engine.Grants
 			var language engine.Language
-			if err := a.withSession(
-				command.Context(),
-				gate.Call{Tool: "grants", Connection: argument(args, 0)},
-				func(ctx context.Context, s *gate.Session) (err error) {
-					language = s.Language()
-					grants, err = s.Grants(ctx, user, "")
-					return err
-				},
-			); err != nil {
+			call := gate.Call{Tool: "grants", Connection: argument(args, 0)}
+			err := a.withSession(command.Context(), call, func(ctx context.Context, s *gate.Session) (err error) {
+				language = s.Language()
+				grants, err = s.Grants(ctx, user, "")
+				return err
+			})
+			if err != nil {
 				return err
 			}
 			for _, note := range grants.Notes {

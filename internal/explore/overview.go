@@ -168,14 +168,15 @@ var (
 func definition(snapshot *catalog.Snapshot, table *catalog.Table, declared, guessed []catalog.ForeignKey) string {
 	const mostLabels = 12
 	targets := map[string]string{}
-	for arrow, keys := range [][]catalog.ForeignKey{guessed, declared} {
+	point := func(arrow string, keys []catalog.ForeignKey) {
 		for _, key := range keys {
 			for i := 0; key.From.Table == table.ID && i < min(len(key.From.Columns), len(key.To.Columns)); i++ {
-				targets[key.From.Columns[i]] = []string{" ~> ", " -> "}[arrow] + snapshot.ShortName(
-					key.To.Table) + "." + key.To.Columns[i]
+				targets[key.From.Columns[i]] = arrow + snapshot.ShortName(key.To.Table) + "." + key.To.Columns[i]
 			}
 		}
 	}
+	point(" ~> ", guessed)
+	point(" -> ", declared)
 	parts := make([]string, len(table.Columns))
 	for i, column := range table.Columns {
 		name := column.Name

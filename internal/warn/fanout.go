@@ -39,16 +39,10 @@ func (c *checker) checkFanOut(ctx context.Context) {
 		for _, sum := range join.Sums {
 			summed, single := j.sourceOfAll(sum)
 			if many := j.repeater(summed); single && many >= 0 {
-				c.session.Warn(
-					FanOut,
-					fmt.Sprintf(
-						"the join repeats each row of %s for each row of %s, so %s is counted "+
-							"several times. Aggregate %[2]s in a subquery first, or use EXISTS.",
-						shorten(j.sources[summed].table.Name),
-						shorten(j.sources[many].table.Name),
-						shorten(sum[0].Column),
-					),
-				)
+				const message = "the join repeats each row of %s for each row of %s, so %s is counted " +
+					"several times. Aggregate %[2]s in a subquery first, or use EXISTS."
+				repeated, repeater := shorten(j.sources[summed].table.Name), shorten(j.sources[many].table.Name)
+				c.session.Warn(FanOut, fmt.Sprintf(message, repeated, repeater, shorten(sum[0].Column)))
 			}
 		}
 	}

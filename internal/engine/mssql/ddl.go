@@ -86,38 +86,27 @@ func (c column) declaration() string {
 		engine.When(c.Collation != "" && c.TypeSchema == "", " COLLATE "+c.Collation) +
 		engine.When(c.Sparse, " SPARSE") +
 		engine.When(c.Seed != "", " "+c.identity()) +
-		engine.When(
-			c.Period == 1,
-			" GENERATED ALWAYS AS ROW START",
-		) + engine.When(c.Period == 2, " GENERATED ALWAYS AS ROW END") +
+		engine.When(c.Period == 1, " GENERATED ALWAYS AS ROW START") +
+		engine.When(c.Period == 2, " GENERATED ALWAYS AS ROW END") +
 		engine.When(c.Hidden && (c.Period == 1 || c.Period == 2), " HIDDEN") +
 		engine.When(!c.Nullable, " NOT") + " NULL" +
 		engine.When(c.RowGUID, " ROWGUIDCOL") +
-		engine.When(
-			c.Default != "",
-			engine.When(!c.SystemNamedDefault, " CONSTRAINT "+syntax.Quote(c.DefaultName))+" DEFAULT "+c.Default,
-		)
+		engine.When(c.Default != "",
+			engine.When(!c.SystemNamedDefault, " CONSTRAINT "+syntax.Quote(c.DefaultName))+" DEFAULT "+c.Default)
 }
 
 // alterations returns the indexes, and switches off what is disabled.
 func (s structure) alterations(table string) (statements []string) {
 	for _, i := range s.Indexes {
 		keys, included := i.lists()
-		create := fmt.Sprintf(
-			"CREATE %s%s INDEX %s ON %s",
-			engine.When(i.Unique, "UNIQUE "),
-			i.Method,
-			syntax.Quote(i.Name),
-			table,
-		)
+		create := fmt.Sprintf("CREATE %s%s INDEX %s ON %s", engine.When(i.Unique, "UNIQUE "), i.Method,
+			syntax.Quote(i.Name), table)
 		filter := engine.When(i.Predicate != "", " WHERE "+i.Predicate) + ";"
 		switch {
 		case i.PrimaryKey, i.IsConstraint:
 		case i.isTree():
-			statements = append(
-				statements,
-				create+" ("+keys+")"+engine.When(included != "", " INCLUDE ("+included+")")+filter,
-			)
+			statements = append(statements,
+				create+" ("+keys+")"+engine.When(included != "", " INCLUDE ("+included+")")+filter)
 		case i.Method == "CLUSTERED COLUMNSTORE":
 			statements = append(statements, create+";")
 		case i.Method == "NONCLUSTERED COLUMNSTORE":

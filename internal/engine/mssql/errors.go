@@ -52,10 +52,8 @@ func (c *connection) translate(ctx context.Context, err error) error {
 	if complaint.Number == lockTimeout {
 		return failure.Because(fault.TimedOut, "").WithHint(afterLock)
 	}
-	if cause, name := missingKind[complaint.Number], quotedName.FindStringSubmatch(
-		complaint.Message,
-	); cause != fault.Unclassified &&
-		name != nil {
+	name := quotedName.FindStringSubmatch(complaint.Message)
+	if cause := missingKind[complaint.Number]; cause != fault.Unclassified && name != nil {
 		return failure.Because(cause, name[1])
 	}
 	for _, cause := range hints {

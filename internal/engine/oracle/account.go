@@ -71,16 +71,12 @@ func (db *database) Grants(ctx context.Context, request engine.GrantRequest) (gr
 	}
 	account := syntax.Quote(strings.ToUpper(request.User))
 	grants.Statements = []string{
-		"CREATE USER " + account + " IDENTIFIED BY " + request.PasswordAs(
-			syntax.Quote,
-		),
+		"CREATE USER " + account + " IDENTIFIED BY " + request.PasswordAs(syntax.Quote),
 		"GRANT CREATE SESSION TO " + account,
 	}
 	for _, table := range tables {
-		grants.Statements = append(
-			grants.Statements,
-			"GRANT READ ON "+syntax.Qualify(table.Schema, table.Name)+" TO "+account,
-		)
+		grants.Statements = append(grants.Statements,
+			"GRANT READ ON "+syntax.Qualify(table.Schema, table.Name)+" TO "+account)
 	}
 	if slices.ContainsFunc(tables, func(t engine.GrantedTable) bool { return t.Columns != nil }) {
 		grants.Notes = append(grants.Notes, "Oracle cannot grant single columns, so the masks rest on readgate alone.")

@@ -119,12 +119,8 @@ func TestCatalogMarksAndCode(t *testing.T) {
 	r.on("sys.all_tab_identity_cols", row("APP", "T", "SHAPE", `"MDSYS"."SDO_GEOMETRY"`))
 	r.on("sys.all_ind_expressions", row("APP", "T", "APP", "IX", "NORMAL", "N", nil, nil, nil, nil, "ID", nil, "Y"))
 	r.on("v.text", row("APP", "T", "SELECT 1"))
-	r.on(
-		"a.argument_name",
-		row("APP", "P.F", "1", "A DATE"),
-		row("APP", "P.F", "1", "B RAW"),
-		row("APP", "P.F", "2", nil),
-	)
+	r.on("a.argument_name", row("APP", "P.F", "1", "A DATE"), row("APP", "P.F", "1", "B RAW"),
+		row("APP", "P.F", "2", nil))
 	got := enginetest.Load(t, enginetest.Open(t, r.driver(), recordedURL), catalog.Scope{})
 	table := got.Tables[0]
 	if !table.RowSecurity || table.PartitionKey != "HASH (ID)" || table.Definition != "SELECT 1" ||

@@ -139,10 +139,8 @@ COMMENT ON COLUMN "APP"."ORDERS"."PERSON" IS 'who';`)
 	r.fail("dbms_metadata", oraError(31603, "object not found"))
 	ddl(orders, "-- Partitions and storage are left out")
 	r.on("sys.all_views", row("SELECT * FROM t -- all"))
-	ddl(
-		catalog.Summary{ID: catalog.ID{Schema: "APP", Name: "V"}, Type: catalog.TypeView},
-		`CREATE VIEW "APP"."V" ("ID", "PERSON", "STATUS", "NEXT") AS`+"\nSELECT * FROM t;",
-	)
+	ddl(catalog.Summary{ID: catalog.ID{Schema: "APP", Name: "V"}, Type: catalog.TypeView},
+		`CREATE VIEW "APP"."V" ("ID", "PERSON", "STATUS", "NEXT") AS`+"\nSELECT * FROM t;")
 }
 
 func withKeys(r *recorder) *recorder {
@@ -175,23 +173,12 @@ func TestSearchSampleAndGrants(t *testing.T) {
 		t.Errorf("got %s", reply.Text)
 	}
 	s.Call("sample_table", args{"table": "orders", "n": 2})
-	r.want(
-		t,
-		begin,
-		readOnly,
+	r.want(t, begin, readOnly,
 		`SELECT * FROM (SELECT "ID", "PERSON", "NEXT" FROM "APP"."ORDERS" ORDER BY "ID" DESC) WHERE ROWNUM <= 3`,
-		"close cursor",
-		"rollback",
-	)
+		"close cursor", "rollback")
 
-	grants, err := enginetest.Open(
-		t,
-		r.driver(),
-		recordedURL,
-	).Grants(
-		t.Context(),
-		engine.GrantRequest{User: "reader", Password: "p@ss"},
-	)
+	grants, err := enginetest.Open(t, r.driver(), recordedURL).
+		Grants(t.Context(), engine.GrantRequest{User: "reader", Password: "p@ss"})
 	if !slices.Equal(grants.Statements, []string{
 		`CREATE USER "READER" IDENTIFIED BY "p@ss"`, `GRANT CREATE SESSION TO "READER"`,
 		`GRANT READ ON "APP"."ORDERS" TO "READER"`, `GRANT READ ON "APP"."PAID" TO "READER"`,

@@ -134,10 +134,8 @@ func (db *database) connectTo(ctx context.Context, source string) (*connection, 
 
 func (c *connection) setUp(ctx context.Context, schema string) error {
 	// The driver logs in with the host's zone.
-	err := c.exec(
-		ctx,
-		"ALTER SESSION SET TIME_ZONE = "+syntax.Literal(c.local.String())+" NLS_NUMERIC_CHARACTERS = '.,'",
-	)
+	err := c.exec(ctx,
+		"ALTER SESSION SET TIME_ZONE = "+syntax.Literal(c.local.String())+" NLS_NUMERIC_CHARACTERS = '.,'")
 	if err == nil {
 		// A read-only transaction does not hold a function that starts its own.
 		err = c.exec(ctx, "ALTER SESSION DISABLE COMMIT IN PROCEDURE")

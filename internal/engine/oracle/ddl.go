@@ -85,13 +85,8 @@ func (db *database) createTable(ctx context.Context, table catalog.Summary, s st
 	for _, trait := range traits {
 		switch {
 		case trait.Elaborate:
-			text, err := query[string](
-				ctx,
-				db,
-				`SELECT sys.dbms_metadata.get_ddl('TABLE', :1, :2) FROM sys.dual`,
-				table.Name,
-				table.Schema,
-			)
+			text, err := query[string](ctx, db, `SELECT sys.dbms_metadata.get_ddl('TABLE', :1, :2) FROM sys.dual`,
+				table.Name, table.Schema)
 			if err == nil || fault.From(err).Native == "" {
 				return strings.TrimSpace(strings.Join(text, "")), err
 			}
@@ -123,23 +118,13 @@ func (c tableColumn) definition() string {
 	case c.Virtual:
 		text += " GENERATED ALWAYS AS (" + expression + ") VIRTUAL"
 	case c.Identity != "":
-		options := engine.Pluck(
-			sequenceOption.FindAllStringSubmatch(c.IdentityOptions, -1),
-			func(match []string) string {
-				return strings.ReplaceAll(match[1], "_", "") + " " + match[2]
-			},
-		)
-		text += " GENERATED " + c.Identity + engine.When(
-			c.OnNull,
-			" ON NULL",
-		) + " AS IDENTITY (" + strings.Join(
-			options,
-			" ",
-		) +
-			engine.When(
-				strings.Contains(c.IdentityOptions, "CYCLE_FLAG: Y"),
-				" CYCLE",
-			) + ")"
+		matches := sequenceOption.FindAllStringSubmatch(c.IdentityOptions, -1)
+		options := engine.Pluck(matches, func(match []string) string {
+			return strings.ReplaceAll(match[1], "_", "") + " " + match[2]
+		})
+		text += " GENERATED " + c.Identity + engine.When(c.OnNull, " ON NULL") +
+			" AS IDENTITY (" + strings.Join(options, " ") +
+			engine.When(strings.Contains(c.IdentityOptions, "CYCLE_FLAG: Y"), " CYCLE") + ")"
 	case expression != "":
 		text += " DEFAULT " + engine.When(c.OnNull, "ON NULL ") + expression
 	}
@@ -174,31 +159,12 @@ func createIndex(table string, columns []indexColumn) string {
 		}
 		return key + engine.When(c.Descending, " DESC")
 	})
-	return "CREATE " + engine.When(
-		first.Unique,
-		"UNIQUE ",
-	) + engine.When(
-		strings.HasSuffix(first.Method, "BITMAP"),
-		"BITMAP ",
-	) +
-		"INDEX " + syntax.Qualify(
-		first.Schema,
-		first.Name,
-	) + " ON " + table + " (" + strings.Join(
-		keys,
-		", ",
-	) + ")" +
-		engine.When(
-			strings.HasSuffix(first.Method, "/REV"),
-			" REVERSE",
-		) + engine.When(
-		first.IndexType != "",
-		" INDEXTYPE IS "+first.IndexType,
-	) +
-		engine.When(
-			first.Parameters != "",
-			" PARAMETERS ("+syntax.Literal(first.Parameters)+")",
-		)
+	return "CREATE " + engine.When(first.Unique, "UNIQUE ") +
+		engine.When(strings.HasSuffix(first.Method, "BITMAP"), "BITMAP ") +
+		"INDEX " + syntax.Qualify(first.Schema, first.Name) + " ON " + table + " (" + strings.Join(keys, ", ") + ")" +
+		engine.When(strings.HasSuffix(first.Method, "/REV"), " REVERSE") +
+		engine.When(first.IndexType != "", " INDEXTYPE IS "+first.IndexType) +
+		engine.When(first.Parameters != "", " PARAMETERS ("+syntax.Literal(first.Parameters)+")")
 }
 
 func quoteAll(names []string) string { return strings.Join(engine.Pluck(names, syntax.Quote), ", ") }

@@ -177,15 +177,9 @@ func bare(text string, tokens sqlscan.Tokens) string {
 // of vectors gets no limit, with which the server may take an approximate index.
 func sortsWithoutLimit(tokens sqlscan.Tokens) (sorts bool) {
 	for i, token := range tokens {
-		distance := token.Is(
-			"VECTOR_DISTANCE",
-			"COSINE_DISTANCE",
-			"L1_DISTANCE",
-			"L2_DISTANCE",
-			"INNER_PRODUCT",
+		distance := token.Is("VECTOR_DISTANCE", "COSINE_DISTANCE", "L1_DISTANCE", "L2_DISTANCE", "INNER_PRODUCT",
 			"HAMMING_DISTANCE",
-			"JACCARD_DISTANCE",
-		) || token.Is("<") && tokens.At(i+1).Is("-", "=", "#") && tokens.At(i+2).Is(">")
+			"JACCARD_DISTANCE") || token.Is("<") && tokens.At(i+1).Is("-", "=", "#") && tokens.At(i+2).Is(">")
 		if distance || token.Depth == 0 && token.Is("FETCH", "OFFSET") {
 			return false
 		}
