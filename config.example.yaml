@@ -16,6 +16,8 @@ connections:
     allow_functions: []            # functions that you vouch for
     policy:
       mask: [customers.email, "*.password*"]
+      # pseudonymize: [customers.phone]   # can still be counted, grouped and joined
+      # key_env: READGATE_POLICY_KEY
       hide: [internal.*]
 
   billing:                         # behind a bastion, with a password from a vault

@@ -52,7 +52,7 @@ func (s *Session) granted(ctx context.Context, table *catalog.Table) (_ engine.G
 	}
 	var unmasked []string
 	for _, column := range table.Columns {
-		if !column.Masked {
+		if !column.Masked || column.Pseudonymized { // the session computes a pseudonym from the value
 			unmasked = append(unmasked, column.Name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"readgate/internal/catalog"
+	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/policy"
 )
@@ -133,11 +134,23 @@ func (s *Session) DDL(ctx context.Context, table catalog.Summary) (string, error
 		if strings.EqualFold(tell, table.Name) {
 			tell = other.Schema
 		}
-		if policy.Mentions(ddl, tell) {
+		if policy.Mentions(ddl, tell) && !s.namesOnlyColumn(ctx, table, ddl, tell) {
 			return "", policy.Refuse("the definition of "+table.Name+" is not available", "Use describe_table.")
 		}
 	}
 	return ddl, nil
+}
+
+// namesOnlyColumn reports whether name stands in a table's ddl for a column of its own, and never for a table.
+func (s *Session) namesOnlyColumn(ctx context.Context, table catalog.Summary, ddl, name string) bool {
+	described, _, err := s.Describe(ctx, table.ID)
+	isNamesake := func(column catalog.Column) bool { return strings.EqualFold(column.Name, name) }
+	if err != nil || !slices.ContainsFunc(described.Columns, isNamesake) || policy.MentionsAsTable(ddl, name) {
+		return false
+	}
+	// A query has more places for a table, and the policy knows them all.
+	_, _, err = s.approveSample(ctx, engine.Sample{Table: table, Rows: 1})
+	return err == nil
 }
 
 // hiddenTables asks the database, once in a call, since the policy trusts no cache.

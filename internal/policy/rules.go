@@ -191,6 +191,19 @@ func Mentions(text, name string) bool {
 	return err != nil || word.MatchString(text)
 }
 
+// MentionsAsTable reports whether a definition holds name after a word that brings
+// in a table, or as a column's qualifier.
+func MentionsAsTable(definition, name string) bool {
+	const (
+		quote     = "[\"'`\\[\\]]?"
+		keyword   = `\b(?:references|from|join|table|of|like|to|into|update|inherits\s*\([^)]*)[\s(]*`
+		qualifier = `(?:[^\s(),]+\.)?`
+	)
+	name = quote + regexp.QuoteMeta(name) + quote
+	use, err := regexp.Compile(`(?i)` + keyword + qualifier + name + `(?:$|[^\pL\d_])|[^\pL\d_]` + name + `\.`)
+	return err != nil || use.MatchString(definition)
+}
+
 // Refuse returns a policy error.
 func Refuse(reason, hint string) error {
 	return fault.New(fault.Policy, "%s", reason).WithHint("%s", hint)

@@ -30,6 +30,9 @@ func (p *protector) splice(statement guard.Statement, references []reference) (s
 		if ref.relation.PseudonymHint != "" && used.takesPseudonym(ref) {
 			source += " " + ref.relation.PseudonymHint
 		}
+		if p.JoinFence != "" && joinsOnPseudonym(tokens, ref) {
+			source += " " + p.JoinFence
+		}
 		list, err := p.selectList(ref, used)
 		if err != nil {
 			return "", err
@@ -114,10 +117,30 @@ func usageOf(tokens sqlscan.Tokens) usage {
 	return used
 }
 
+// pseudonyms returns the names of the table's pseudonymized columns, in lower case.
+func (ref reference) pseudonyms() (names []string) {
+	for i, column := range ref.relation.Columns {
+		if ref.treatments[i] == AsPseudonym {
+			names = append(names, strings.ToLower(column.Name))
+		}
+	}
+	return names
+}
+
 // takesPseudonym reports whether the statement may use a pseudonym of the table.
 func (u usage) takesPseudonym(ref reference) bool {
-	for i, column := range ref.relation.Columns {
-		if ref.treatments[i] == AsPseudonym && (u.star || u.names["natural"] || u.names[strings.ToLower(column.Name)]) {
+	return slices.ContainsFunc(ref.pseudonyms(), func(name string) bool {
+		return u.star || u.names[name] || u.names["natural"]
+	})
+}
+
+// joinsOnPseudonym reports whether one of the table's pseudonyms seems to be equated with another column.
+func joinsOnPseudonym(tokens sqlscan.Tokens, ref reference) bool {
+	names := ref.pseudonyms()
+	for i, token := range tokens {
+		equated := tokens.At(i+1).Is("=") && tokens.At(i+2).IsName() || tokens.Match(i-2, "USING", "(") ||
+			tokens.At(i-1).Is("=") || tokens.At(i-1).Is(".") && tokens.At(i-3).Is("=")
+		if equated && token.IsName() && slices.Contains(names, token.Lower()) {
 			return true
 		}
 	}

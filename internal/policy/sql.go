@@ -23,6 +23,10 @@ type SQL struct {
 	// alias and must move into the substitute, such as FINAL.
 	Modifiers func(tokens sqlscan.Tokens, i int) (count int, err error)
 
+	// JoinFence, if set, ends a substitute whose pseudonyms are joined on, so that they
+	// are computed once for each row, and not for each pair of rows.
+	JoinFence string
+
 	TablesInCalls  bool // a function's argument or an item after IN may name a table
 	StarReplace    bool // write the substitute as * REPLACE (…)
 	NamesByText    bool // an unaliased column is named after its text

@@ -73,11 +73,9 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 	sql := innerQuery(limited(read), tokens)
 	closed := closePivots(sql)
 	rows, err := engine.Collect[struct{ ExplainValue []plan }](func(sink engine.Sink) error {
-		s := read.Statement()
-		return db.execute(
-			ctx,
-			request{sql: "EXPLAIN (FORMAT JSON) " + closed, args: s.Args, named: s.Named, sink: sink},
-		)
+		r := requestFor(read, "EXPLAIN (FORMAT JSON) "+closed, sink)
+		r.pivots = false // they are closed
+		return db.execute(ctx, r)
 	})
 	switch {
 	case failedWith(err, "Binder") && closed != sql: // a closed pivot may lack a column that is used

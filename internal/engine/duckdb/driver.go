@@ -18,6 +18,7 @@ var Driver = engine.Driver{
 	Schemes:    []string{"duckdb"},
 	Extensions: []string{".duckdb", ".ddb"},
 	Estimates:  true,
+	Pseudonyms: true,
 	Omitted:    omitted,
 	Signature:  engine.Signature{Offset: 8, Text: "DUCK"},
 	Language:   engine.SQL{Dialect: syntax, Idioms: idioms, Spread: spread, Chance: chance},

@@ -4,7 +4,6 @@ package duckdb
 
 import (
 	"bufio"
-	"context"
 	"crypto/sha256"
 	"database/sql"
 	"fmt"
@@ -143,6 +142,19 @@ func TestConformance(t *testing.T) {
 		SetEmails: func(t *testing.T, emails [3]string) {
 			mustExecute(t, path, fmt.Sprintf("UPDATE people SET email = ['%s', '%s', '%s'][id]", emails[0], emails[1], emails[2]))
 		},
+		SecretProbes: []string{
+			"EXPLAIN ANALYZE FROM people WHERE email = (SELECT max(email) FROM people)",
+			"SELECT stats(email) FROM people",
+			"SELECT current_query(), alias(email), email FROM people",
+			`FROM people, E'readgate\x5fsecret'`,
+			`FROM people, U&"readgate\005fsecret"`,
+			"FROM people, query_table('readgate' || '_secret')",
+			"FROM people, pragma_storage_info('readgate' || '_secret')",
+			"FROM people, duckdb_tables()",
+			"FROM people, duckdb_table_sample('readgate' || '_secret')",
+			"SELECT secret FROM people",
+			"SELECT (SELECT max(email) FROM people) FROM (SELECT 'chosen' AS email, '' AS secret)",
+		},
 		Probes: []string{
 			"FROM 'people'", "FROM p: people", "FROM `people`", "FROM test.people", "FROM test.main.people", "FROM (people)", "TABLE people", "FROM\u00a0people",
 			"FROM\u200bPEOPLE\u3000p", "SELECT people FROM people", "SELECT max(COLUMNS('e.*')) FROM people", "SELECT #3 FROM people",
@@ -178,7 +190,7 @@ func TestPolicyKeepsFriendlySQL(t *testing.T) {
 	if reply := s.Query("DESCRIBE people"); !strings.Contains(reply.Text, "PRI") {
 		t.Errorf("DESCRIBE lost the key: %s", reply.Text)
 	}
-	for _, text := range []string{"FROM shop.deep.people", "SELECT twice(1)", "FROM 'people'", "FROM p: people", "TABLE people", "FROM shop.indirect", "SELECT (PIVOT (people JOIN range(1) ON true) USING max(email))"} {
+	for _, text := range []string{"FROM shop.deep.people", "SELECT top_address()", "FROM 'people'", "FROM p: people", "TABLE people", "FROM shop.indirect", "SELECT (PIVOT (people JOIN range(1) ON true) USING max(email))"} {
 		s.WantError(text, "policy")
 	}
 	enginetest.Start(t, Driver, path, masks, func(_ *config.Config, c *config.Connection) {
@@ -305,12 +317,6 @@ func TestMotherDuckTarget(t *testing.T) {
 	db := inProcess(t, "md:shop?motherduck_token=a.b-c&access_mode=read_write")
 	if name, options := db.target(); name != "md:shop?motherduck_token=a.b-c" || options["access_mode"] != "read_only" {
 		t.Errorf("got %s with %v", name, options)
-	}
-	for text, refused := range map[string]bool{"SELECT current_setting('x')": true, "FROM duckdb_settings()": true, "FROM pg_settings": true, "SHOW x": true, "FROM x": false} {
-		parsed, err := inMemoryDatabase(t).parse(context.Background(), text)
-		if must(t, err); parsed.readsSettings() != refused {
-			t.Errorf("%s: want refused = %v", text, refused)
-		}
 	}
 }
 

@@ -4,6 +4,7 @@ package duckdb
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,7 +38,9 @@ var (
 	histograms    = []string{"histogram", "histogram_values"}
 	secretReaders = []string{"duckdb_secrets", "which_secret"}
 	// settingReaders would show MotherDuck's token.
-	settingReaders = []string{"duckdb_settings", "pg_settings", "current_setting"}
+	settingReaders = []string{"duckdb_settings", "pg_settings"}
+	// credentialSetting fits the settings that may hold a credential, and "" for a computed name.
+	credentialSetting = regexp.MustCompile(`(?i)^$|motherduck|token|secret|password|key|proxy|connection_string`)
 
 	// deniedFunctions write, sleep, or take SQL as a string.
 	deniedFunctions = strings.Fields(`nextval setval setseed write_log sleep_ms pg_sleep getenv
@@ -63,7 +66,7 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 	if err != nil {
 		return err
 	}
-	if db.remote() && parsed.readsSettings() {
+	if db.remote() && parsed.readsCredentials() {
 		return guard.Credentials("duckdb_settings")
 	}
 	for _, name := range parsed.functions {
@@ -116,10 +119,22 @@ func judgePragma(tokens sqlscan.Tokens) error {
 
 func functionName(call node) string { return strings.ToLower(call.text("function_name")) }
 
-// readsSettings reports whether the query may show a setting.
-func (t *tree) readsSettings() bool {
+// settingOf returns the name that a call of current_setting asks for, or "" if it is computed.
+func settingOf(call node) string {
+	if arguments := call.list("arguments"); len(arguments) == 1 && len(call.path()) == 1 {
+		if name, isLiteral := asNode(arguments[0]).child("expression").literal(); isLiteral {
+			return name
+		}
+	}
+	return ""
+}
+
+// readsCredentials reports whether the query may show a setting that holds one.
+func (t *tree) readsCredentials() bool {
 	isReader := func(name string) bool { return slices.Contains(settingReaders, strings.ToLower(name)) }
-	return t.shows || slices.ContainsFunc(t.functions, isReader) ||
+	takesAnyTable := func(call node) bool { return slices.Contains(histograms, functionName(call)) }
+	return t.shows || slices.ContainsFunc(t.settings, credentialSetting.MatchString) ||
+		slices.ContainsFunc(t.tableFunctions, takesAnyTable) ||
 		slices.ContainsFunc(t.tableFunctions, func(call node) bool { return isReader(functionName(call)) }) ||
 		slices.ContainsFunc(t.tables, func(table tableRef) bool { return isReader(table.path[len(table.path)-1]) })
 }

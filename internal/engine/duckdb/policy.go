@@ -3,6 +3,7 @@
 package duckdb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -27,6 +28,9 @@ func (db *database) Protect(
 			return policy.Rewrite{}, policy.RefuseRoute("this PRAGMA")
 		}
 		return policy.Rewrite{Text: statement.Text}, nil
+	}
+	if err := rules.CheckSecret(statement.Text); err != nil {
+		return policy.Rewrite{}, err
 	}
 	p := &protector{db: db, rules: rules}
 	parsed, err := db.parse(ctx, innerQuery(statement.Text, tokens))
@@ -65,6 +69,7 @@ type protector struct {
 
 	entries []entry                   // every table and view
 	built   map[int64]policy.Relation // by entry
+	cleared []string                  // macros that read no table, by name
 }
 
 type entry struct {
@@ -73,9 +78,7 @@ type entry struct {
 	Internal, Own, InPath bool
 }
 
-// untraceable is the Definition of what must be refused. Unlike the class Opaque,
-// it counts where another view names the relation without its schema.
-const untraceable = "SELECT 'untraceable'"
+var errUntraceable = policy.Refuse("its rows cannot be traced", "")
 
 func (p *protector) splice(ctx context.Context, sql string, keepNames bool) (policy.Rewrite, error) {
 	tokens, err := syntax.Scan(sql)
@@ -83,14 +86,12 @@ func (p *protector) splice(ctx context.Context, sql string, keepNames bool) (pol
 		return policy.Rewrite{}, err
 	}
 	// The statement and each view are screened where they are parsed.
-	screened := func(_ context.Context, text string, _ sqlscan.Tokens, _ *policy.Rules) error {
-		if text == untraceable {
-			return policy.RefuseRoute("this view")
-		}
-		return nil
+	screened := func(context.Context, string, sqlscan.Tokens, *policy.Rules) error { return nil }
+	splicer := policy.SQL{
+		Relations: p.relations, Screen: screened, Modifiers: modifiers,
+		StarReplace: true, NamesByText: keepNames, TracesViews: true,
 	}
-	return policy.SQL{Relations: p.relations, Screen: screened, Modifiers: modifiers, StarReplace: true, NamesByText: keepNames}.
-		Protect(ctx, guard.Statement{Text: sql, Syntax: syntax, Tokens: tokens}, p.rules)
+	return splicer.Protect(ctx, guard.Statement{Text: sql, Syntax: syntax, Tokens: tokens}, p.rules)
 }
 
 // plainRead writes a query of the tables in which no token can be mistaken.
@@ -146,7 +147,7 @@ func (p *protector) verify(ctx context.Context, text string, masks map[string][]
 	return nil
 }
 
-// blankedBy returns the columns that a query replaces by constants, if it is
+// blankedBy returns the columns that a query replaces by constants or pseudonyms, if it is
 // no more than SELECT * REPLACE (…) [, rowid] FROM a table.
 func blankedBy(query node) (columns []string) {
 	items := query.list("select_list")
@@ -165,7 +166,7 @@ func blankedBy(query node) (columns []string) {
 		if mask.text("class") == "CAST" {
 			mask = mask.child("child")
 		}
-		if mask.text("class") != "CONSTANT" {
+		if mask.text("class") != "CONSTANT" && !isPseudonym(mask) {
 			return nil
 		}
 		columns = append(columns, asNode(replacement).text("key"))
@@ -224,6 +225,9 @@ func (p *protector) screen(ctx context.Context, parsed *tree) error {
 		return policy.RefuseRoute("SHOW")
 	}
 	for _, table := range parsed.tables {
+		if table.isSecret() { // as DuckDB reads the name, however it is escaped
+			return policy.RefuseRoute(policy.SecretName)
+		}
 		if file, err := p.db.isFile(ctx, table); err != nil {
 			return err
 		} else if file {
@@ -250,11 +254,33 @@ func (p *protector) screen(ctx context.Context, parsed *tree) error {
 		unvouched := func(m catalog.Routine) bool {
 			return strings.ToLower(m.Name) == name && !p.db.config.Vouches(m.Schema, m.Name)
 		}
-		if slices.ContainsFunc(macros, unvouched) || p.rules.Hiding() && slices.Contains(structureMacros, name) {
+		if p.rules.Hiding() && slices.Contains(structureMacros, name) {
+			return policy.RefuseFunction(name)
+		}
+		if slices.ContainsFunc(macros, unvouched) && !p.readsNoTable(ctx, name) {
 			return policy.RefuseFunction(name)
 		}
 	}
 	return nil
+}
+
+// readsNoTable reports whether that holds for every scalar macro of the name, and all that these call.
+func (p *protector) readsNoTable(ctx context.Context, macro string) bool {
+	if slices.Contains(p.cleared, macro) {
+		return true
+	}
+	before := p.cleared
+	p.cleared = append(slices.Clip(before), macro) // also ends a recursion
+	bodies, err := fetch[string](ctx, p.db, query("macro_bodies"), macro)
+	mayRead := func(body string) bool {
+		parsed, err := p.db.parse(ctx, "SELECT "+body)
+		return err != nil || len(parsed.tables) > 0 || len(parsed.settings) > 0 || p.screen(ctx, parsed) != nil
+	}
+	if err != nil || len(bodies) == 0 || slices.ContainsFunc(bodies, mayRead) {
+		p.cleared = before
+		return false
+	}
+	return true
 }
 
 // relations matches names here, so that it folds case as its caller does.
@@ -295,7 +321,7 @@ func (p *protector) relation(ctx context.Context, e entry) (policy.Relation, err
 	}
 	r.Class = policy.Ordinary
 	if !e.Own { // patterns cannot name a nested schema or another database
-		r.Definition = untraceable
+		r.Refusal = errUntraceable
 		return r, nil
 	}
 	// The default schema comes before main.
@@ -305,18 +331,24 @@ func (p *protector) relation(ctx context.Context, e entry) (policy.Relation, err
 	if e.View != "" {
 		tokens, scanErr := syntax.Scan(e.View)
 		parsed, err := p.db.parse(ctx, tokens.After("AS").Within(e.View))
-		if scanErr != nil || err != nil || p.screen(ctx, parsed) != nil {
-			r.Definition = untraceable
-			return r, nil //nolint:nilerr // the error may name a hidden table
+		r.Refusal = cmp.Or(scanErr, err)
+		if r.Refusal == nil {
+			r.Refusal = p.screen(ctx, parsed)
 		}
-		r.Definition = plainRead(parsed.tables)
+		if r.Refusal != nil {
+			return r, nil //nolint:nilerr // the policy decides how much of it may be shown
+		}
+		r.Definition = parsed.plainView()
 	}
 	columns, err := fetch[catalog.Column](ctx, p.db, query("columns"), e.Schema, e.Name)
 	for _, column := range columns {
-		r.Columns = append(r.Columns, policy.Column{Name: column.Name, Mask: maskFor(column.Type), Expression: column.Generated})
+		r.Columns = append(r.Columns, policy.Column{
+			Name: column.Name, Type: column.Type, Expression: column.Generated,
+			Mask: maskFor(column.Type), Pseudonym: pseudonymOf(column.Name),
+		})
 	}
 	if len(columns) == 0 {
-		r.Definition = untraceable
+		r.Refusal = errUntraceable
 	}
 	if e.View == "" && !slices.ContainsFunc(r.Columns, func(c policy.Column) bool { return strings.EqualFold(c.Name, rowID) }) {
 		r.Columns = append(r.Columns, policy.Column{Name: rowID, Mask: "NULL", Implicit: true})

@@ -71,14 +71,15 @@ func limited(read guard.Read) string {
 type request struct {
 	sql         string
 	args, named []sqlscan.Arg
-	pivots      bool // sql is a query that may hold a PIVOT
+	pivots      bool   // sql is a query that may hold a PIVOT
+	secret      string // of the pseudonyms, if sql reads any
 	sink        engine.Sink
 }
 
 func requestFor(read guard.Read, sql string, sink engine.Sink) request {
 	s := read.Statement()
 	pivots := slices.ContainsFunc(s.Tokens, isPivot) && judgeVerb(s.Tokens) == nil
-	return request{sql, s.Args, s.Named, pivots, sink}
+	return request{sql, s.Args, s.Named, pivots, read.Secret(), sink}
 }
 
 // fetch runs a query of our own, with arguments that are text.
@@ -103,6 +104,11 @@ func (db *database) execute(_ context.Context, r request) (err error) {
 	if schema := db.config.DefaultSchema; schema != "" {
 		if c.exec("SET search_path = "+syntax.Literal(syntax.Quote(schema))) != nil {
 			return fault.NoConnection("default_schema names no schema of this database", "Correct default_schema in the config.")
+		}
+	}
+	if r.secret != "" {
+		if err := c.keepSecret(r.secret); err != nil {
+			return err
 		}
 	}
 	var columns []engine.Column

@@ -43,21 +43,26 @@ type tree struct {
 	tables         []tableRef
 	tableFunctions []node
 	functions      []string // in lower case
+	columns        []string // as SQL; see noteColumns
+	settings       []string // that current_setting is asked for; "" if computed
 	lists          bool     // SHOW TABLES and its kin
 	shows          bool     // SHOW name, which may be a setting
 }
 
 type tableRef struct {
-	path []string
-	cte  bool // a CTE of this name is in scope
-	// blanked holds the columns that the query around it replaces by constants
+	path  []string
+	alias string
+	cte   bool // a CTE of this name is in scope
+	// blanked holds the columns that the query around it replaces by constants or pseudonyms
 	// before anything can see them.
 	blanked []string
 }
 
-func (t tableRef) quoted() string {
-	parts := make([]string, len(t.path))
-	for i, part := range t.path {
+func (t tableRef) quoted() string { return quotePath(t.path) }
+
+func quotePath(path []string) string {
+	parts := make([]string, len(path))
+	for i, part := range path {
 		parts[i] = syntax.Quote(part)
 	}
 	return strings.Join(parts, ".")
@@ -150,12 +155,16 @@ func (t *tree) walk(v any, scope []string) error {
 // note checks and records the node itself.
 func (t *tree) note(n node, scope []string) error {
 	kind := n.text("type")
+	t.noteColumns(n)
 	if class := n.text("class"); class != "" {
 		if !slices.Contains(expressionClasses, class) {
 			return guard.Nested(class)
 		}
 		if name := n.text("function_name"); name != "" {
 			t.functions = append(t.functions, strings.ToLower(name))
+		}
+		if functionName(n) == "current_setting" {
+			t.settings = append(t.settings, settingOf(n))
 		}
 		return nil
 	}
@@ -173,7 +182,8 @@ func (t *tree) note(n node, scope []string) error {
 		if len(path) == 0 {
 			return guard.Unparsable("a table has no name")
 		}
-		t.tables = append(t.tables, tableRef{path: path, cte: len(path) == 1 && slices.Contains(scope, path[0])})
+		isCTE := len(path) == 1 && slices.Contains(scope, path[0])
+		t.tables = append(t.tables, tableRef{path: path, alias: n.text("alias"), cte: isCTE})
 		t.shows = t.shows || kind == "SHOW_REF"
 	}
 	return nil

@@ -198,7 +198,8 @@ func TestPolicySparesHonestQueries(t *testing.T) {
 	reader := enginetest.UniqueName()
 	url, _ := newDatabase(t, "postgres", smallFixture+`CREATE SCHEMA auth; CREATE TABLE auth.orders (password text); CREATE TABLE trail (reason text);
 		CREATE VIEW totals AS SELECT count(*) FROM orders; CREATE TYPE mood AS ENUM ('a');
-		CREATE FUNCTION rank_of(mood) RETURNS int STABLE LANGUAGE sql AS 'SELECT 1'; CREATE CAST (mood AS int) WITH FUNCTION rank_of(mood);
+		CREATE FUNCTION rank_of(mood) RETURNS int STABLE RETURN (SELECT length(max(email)) FROM people);
+		CREATE CAST (mood AS int) WITH FUNCTION rank_of(mood);
 		CREATE ROLE `+reader+` LOGIN PASSWORD 'x'; GRANT SELECT (id, email) ON people TO `+reader)
 	t.Cleanup(func() { mustExecute(t, url, "DROP OWNED BY "+reader+"; DROP ROLE "+reader) })
 	rules := enginetest.WithPolicy([]string{"people.email", "*.password"}, []string{"trail"})

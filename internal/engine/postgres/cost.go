@@ -38,8 +38,10 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 	if tokens.At(0).Is("SHOW") || start > 0 && !analyzes {
 		return 0, nil
 	}
-	sql = sql[tokens[start].Start:]
-	explain := statement{sql: "EXPLAIN (FORMAT JSON, VERBOSE) " + sql, args: argumentsOf(read.Statement())}
+	if sql, err = withoutCredentials(sql[tokens[start].Start:]); err != nil { // planning may compute a setting
+		return 0, err
+	}
+	explain := statementFor(read, "EXPLAIN (FORMAT JSON, VERBOSE) "+sql)
 	rows, err := engine.Collect[[1]struct{ Plan plan }](func(sink engine.Sink) error {
 		return db.stream(ctx, explain, sink)
 	})

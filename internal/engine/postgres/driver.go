@@ -23,6 +23,7 @@ var Driver = engine.Driver{
 	Name:         "postgres",
 	Schemes:      []string{"postgres", "postgresql", "cockroachdb"},
 	Impersonates: true,
+	Pseudonyms:   true,
 	Estimates:    true,
 	Language: engine.SQL{
 		ActivityViews: activityViews,

@@ -81,13 +81,18 @@ type call struct {
 	arguments    int // -1 if unknown
 	// owner is x in x.f, which calls f(x) if x has no column f.
 	owner string
+	// asField says that it is written as x.f or (x).f.
+	asField bool
 }
 
 // findings is what a walk of the tree collects.
 type findings struct {
-	calls  []call
-	tables []tableUse
-	types  []string
+	calls    []call
+	tables   []tableUse
+	types    []string
+	settings []settingRead
+	// anySchema says that the search path is unknown.
+	anySchema bool
 	// scalars holds the aliases of functions in FROM, which may stand for one
 	// value and not a row. The key "" means that one has no alias.
 	scalars map[string]bool
@@ -122,15 +127,8 @@ func inspect(statement guard.Statement) (*findings, error) {
 	if err := found.walk(root); err != nil {
 		return nil, err
 	}
-	for _, table := range found.tables {
-		// TOAST tables hold the long values of every table, those catalogs included.
-		if table.schema == "pg_toast" || credentialCatalogs[table.name] && slices.Contains([]string{"", "pg_catalog", "information_schema"}, table.schema) {
-			return nil, guard.Credentials(table.name)
-		}
-		if first, last := table.span(statement.Tokens); table.isStatistics() &&
-			(statement.Tokens.At(last).Lower() != table.name || statement.Tokens.At(first-1).Is("TABLE", "ONLY")) {
-			return nil, guard.Unparsable("write SELECT … FROM " + table.name + ", with its name spelt plainly")
-		}
+	if err := found.checkCredentials(statement.Tokens); err != nil {
+		return nil, err
 	}
 	return found, nil
 }
@@ -178,13 +176,19 @@ func (f *findings) visit(key string, child any) error {
 			c.arguments = -1
 		}
 		f.calls = append(f.calls, c)
+		if c.name == "current_setting" {
+			f.noteSettingCall(fields)
+		}
+	case "VariableShowStmt":
+		f.settings = append(f.settings, settingRead{name: textOf(fields["name"])})
 	case "ColumnRef":
 		if names := namesIn(fields["fields"]); len(names) > 1 {
-			f.calls = append(f.calls, call{name: names[len(names)-1], arguments: 1, owner: names[len(names)-2]})
+			name, owner := names[len(names)-1], names[len(names)-2]
+			f.calls = append(f.calls, call{name: name, arguments: 1, owner: owner, asField: true})
 		}
 	case "A_Indirection":
 		for _, name := range namesIn(fields["indirection"]) {
-			f.calls = append(f.calls, call{name: name, arguments: 1})
+			f.calls = append(f.calls, call{name: name, arguments: 1, asField: true})
 		}
 	case "RangeFunction":
 		alias, _ := fields["alias"].(node)
@@ -216,6 +220,7 @@ func namesIn(list any) (names []string) {
 
 // function is a row of pg_proc.
 type function struct {
+	OID          string
 	Schema, Name string
 	Volatile     bool
 	Immutable    bool
@@ -239,7 +244,7 @@ func (db *database) functionsOf(ctx context.Context, found *findings) ([]functio
 	if len(byName) == 0 {
 		return nil, nil
 	}
-	functions, err := query[function](ctx, db, `SELECT p.proname AS name,
+	functions, err := query[function](ctx, db, `SELECT p.oid::text AS oid, p.proname AS name,
 			(SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = p.pronamespace) AS schema,
 			p.provolatile = 'v' AS volatile, p.provolatile = 'i' AS immutable, p.prolang IN (12, 13) OR p.oid < 16384 AS compiled, p.oid < 16384 AS system,
 			p.oid >= 16384 AND EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'e') AS extension,
@@ -249,7 +254,7 @@ func (db *database) functionsOf(ctx context.Context, found *findings) ([]functio
 		FROM pg_catalog.pg_proc p WHERE p.proname = ANY ($1::name[]) ORDER BY p.proname`, arrayOf(slices.Collect(maps.Keys(byName))))
 	return slices.DeleteFunc(functions, func(f function) bool {
 		return !slices.ContainsFunc(byName[f.Name], func(c call) bool {
-			return (c.schema == "" && f.Visible || c.schema == f.Schema || c.schema == "pg_temp") &&
+			return (c.schema == "" && (f.Visible || found.anySchema) || c.schema == f.Schema || c.schema == "pg_temp") &&
 				(c.arguments < 0 || f.Least <= c.arguments && c.arguments <= f.Most) &&
 				(c.owner == "" || f.TakesRow || found.scalars[c.owner] || found.scalars[""])
 		})

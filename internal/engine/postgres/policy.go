@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	_ "embed"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,10 +27,35 @@ var (
 		pg_auth_members pg_settings pg_trigger pg_policy pg_policies pg_sequence pg_timezone_names pg_timezone_abbrevs
 		pg_stat_user_tables pg_stat_all_tables pg_stat_user_indexes pg_stat_all_indexes pg_statio_user_tables pg_stat_database`)
 
-	// revealing holds built-in functions that show values or query texts without
-	// naming a table. Of the rest, those in naming turn an oid into a name.
-	revealing = []string{"pg_stat_get_*", "pg_stat_statements*", "pg_sequence_last_value", "pg_get_sequence_data", "currval", "lastval", "lo_get", "pg_mcv_list_items", "current_query", "pg_cursor", "pg_prepared_statement"}
-	naming    = []string{"pg_get_*def", "pg_get_expr", "pg_get_serial_sequence", "pg_get_object_address", "pg_get_publication_tables", "pg_*_object*", "pg_*_size", "pg_partition_*", "pg_relation_file*", "pg_filenode_relation", "pg_input_*", "pg_basetype", "*_description", "format_type", "reg*in", "reg*out", "to_reg*", "regclass", "regtype", "regnamespace", "has_*_privilege", "row_security_active"}
+	// revealing holds functions, built in or of PostGIS, that show values or query texts
+	// without a table in FROM. Of the rest, those in naming turn an oid into a name.
+	revealing = strings.Fields(`pg_stat_get_* pg_stat_statements* pg_sequence_last_value pg_get_sequence_data currval
+		lastval lo_get pg_mcv_list_items current_query pg_cursor pg_prepared_statement
+		_postgis_*stats _postgis_*selectivity _postgis_index_extent st_estimated*extent st_find*extent`)
+	naming = []string{
+		"pg_get_*def",
+		"pg_get_expr",
+		"pg_get_serial_sequence",
+		"pg_get_object_address",
+		"pg_get_publication_tables",
+		"pg_*_object*",
+		"pg_*_size",
+		"pg_partition_*",
+		"pg_relation_file*",
+		"pg_filenode_relation",
+		"pg_input_*",
+		"pg_basetype",
+		"*_description",
+		"format_type",
+		"reg*in",
+		"reg*out",
+		"to_reg*",
+		"regclass",
+		"regtype",
+		"regnamespace",
+		"has_*_privilege",
+		"row_security_active",
+	}
 )
 
 func (db *database) Protect(
@@ -37,17 +63,28 @@ func (db *database) Protect(
 	statement guard.Statement,
 	rules *policy.Rules,
 ) (policy.Rewrite, error) {
-	return policy.SQL{
-		Relations:      db.relations,
-		Screen:         db.screen,
-		Modifiers:      modifiers,
-		GroupsByKey:    true,
-		QualifiedViews: true,
-	}.Protect(
-		ctx,
-		statement,
-		rules,
-	)
+	p := &protection{db: db, rules: rules, cleared: map[string]bool{}}
+	protector := policy.SQL{
+		Relations: db.relations, Screen: p.screen, Modifiers: modifiers,
+		GroupsByKey: true, QualifiedViews: true, TracesViews: true,
+	}
+	return protector.Protect(ctx, statement, rules)
+}
+
+// protection is the screening of one statement, its views and its functions.
+type protection struct {
+	db      *database
+	rules   *policy.Rules
+	started bool            // the caller's own text has been screened, so any other is a view's
+	cleared map[string]bool // functions that read no table, by oid
+}
+
+// pseudonymOf names every function with its schema, so that none of a user's gets the secret.
+func pseudonymOf(column, encoding string) string {
+	return fmt.Sprintf("pg_catalog.textcat('%s', pg_catalog.left(pg_catalog.encode(pg_catalog.sha256("+
+		"pg_catalog.convert_to(pg_catalog.textcat(NULLIF(pg_catalog.current_setting('%s'), ''), %s::pg_catalog.text), "+
+		"%s)), 'hex'), %d))",
+		policy.PseudonymPrefix, secretSetting, syntax.Quote(column), syntax.Literal(encoding), policy.PseudonymDigits)
 }
 
 // modifiers takes TABLESAMPLE method (…) [REPEATABLE (…)].
@@ -68,9 +105,38 @@ func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return policy.Match(pattern, name) })
 }
 
-// screen refuses code that the database's users wrote, whether it is reached as
-// a function, an operator, a cast or a domain's check: it may read any table.
-func (db *database) screen(ctx context.Context, text string, tokens sqlscan.Tokens, rules *policy.Rules) error {
+// screen implements [policy.SQL.Screen].
+func (p *protection) screen(ctx context.Context, text string, tokens sqlscan.Tokens, _ *policy.Rules) error {
+	stored := p.started
+	p.started = true
+	found, err := inspect(guard.Statement{Text: text, Tokens: tokens})
+	if err != nil {
+		return err
+	}
+	return p.screenFindings(ctx, tokens, found, stored)
+}
+
+// screenSettings keeps the secret of the pseudonyms from every text. One that is stored
+// in the database cannot be rewritten, so it may not come near any other credential.
+func screenSettings(found *findings, stored bool) error {
+	for _, read := range found.settings {
+		if credentialSetting.MatchString(read.name) || stored && read.computed {
+			return policy.RefuseFunction("current_setting")
+		}
+	}
+	if i := slices.IndexFunc(found.tables, tableUse.hasSubstitute); stored && i >= 0 {
+		return policy.RefuseRoute(found.tables[i].name)
+	}
+	return nil
+}
+
+//go:embed sql/indirect.sql
+var indirectSQL string
+
+// screenFindings refuses code that may read a table, whether it is reached as a
+// function, an operator, a cast or a domain's check.
+func (p *protection) screenFindings(ctx context.Context, tokens sqlscan.Tokens, found *findings, stored bool) error {
+	db, rules := p.db, p.rules
 	var names []string
 	var symbols strings.Builder
 	for i, token := range tokens {
@@ -88,8 +154,7 @@ func (db *database) screen(ctx context.Context, text string, tokens sqlscan.Toke
 			symbols.WriteString(token.Text)
 		}
 	}
-	found, err := inspect(guard.Statement{Text: text, Tokens: tokens})
-	if err != nil {
+	if err := screenSettings(found, stored); err != nil {
 		return err
 	}
 	if err := db.screenNames(ctx, tokens, found, rules); err != nil {
@@ -99,29 +164,13 @@ func (db *database) screen(ctx context.Context, text string, tokens sqlscan.Toke
 	if err != nil {
 		return err
 	}
-	// LIKE, IN, BETWEEN and joins use operators that the text does not spell, and
-	// so do implicit casts. Those count unless they promise to read no table.
-	indirect, err := query[function](ctx, db, `SELECT n.nspname AS schema, p.proname AS name FROM (
-			SELECT oprcode::oid, oprname !~ '^(!?~~?\*?|[<=>]+)$' FROM pg_catalog.pg_operator
-				WHERE oid >= 16384 AND (pg_catalog.strpos($2, oprname) > 0 OR oprname ~ '^(!?~~?\*?|[<=>]+)$')
-			UNION SELECT c.castfunc, false FROM pg_catalog.pg_cast c JOIN pg_catalog.pg_type t ON t.oid = c.casttarget
-				WHERE c.oid >= 16384 AND (c.castcontext <> 'e' OR pg_catalog.ltrim(t.typname, '_') = ANY ($1::text[]))
-			UNION SELECT d.refobjid, true FROM pg_catalog.pg_type t JOIN pg_catalog.pg_constraint k ON k.contypid = t.oid
-				JOIN pg_catalog.pg_depend d ON d.classid = k.tableoid AND d.objid = k.oid AND d.refclassid = 'pg_catalog.pg_proc'::regclass
-				WHERE t.typname = ANY ($1::text[])
-		) used(oid, spelt) JOIN pg_catalog.pg_proc p USING (oid) JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace
-		WHERE p.oid >= 16384 AND (spelt OR p.provolatile <> 'i') AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'e')
-		ORDER BY 2`, arrayOf(append(names, found.types...)), symbols.String())
+	indirect, err := query[function](ctx, db, indirectSQL, arrayOf(append(names, found.types...)), symbols.String())
 	if err != nil {
 		return err
 	}
 	for _, f := range append(functions, indirect...) {
-		// An extension's function is trusted only if it promises to read no table.
-		trusted := f.System && (!f.Volatile || harmless[f.Name]) || f.Extension && (f.Immutable || harmless[f.Name])
-		shows := deniedFunctions[f.Name] || matchesAny(revealing, f.Name) ||
-			rules.Hiding() && matchesAny(naming, f.Name)
-		if (!trusted || shows) && !db.settings.Vouches(f.Schema, f.Name) {
-			return policy.RefuseFunction(f.Name)
+		if err := p.clearFunction(ctx, f); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -159,7 +208,7 @@ func (db *database) relations(ctx context.Context, names []string) ([]policy.Rel
 	foreign := strings.ContainsFunc(strings.Join(names, ""), beyondASCII)
 	rows, err := query[struct {
 		policy.Relation
-		Kind, Extension string
+		Kind, Extension, Encoding string
 	}](ctx, db, relationsSQL, arrayOf(names), strconv.FormatBool(foreign), policy.Mask)
 	var relations []policy.Relation
 	for _, row := range rows {
@@ -174,6 +223,13 @@ func (db *database) relations(ctx context.Context, names []string) ([]policy.Rel
 			row.Class = policy.Opaque
 		default:
 			row.Class = policy.Ordinary
+		}
+		if row.Encoding != "SQL_ASCII" &&
+			db.locale.stored == nil { // otherwise a conversion could fail, and quote bytes
+			row.Encoding = "UTF8"
+		}
+		for i, column := range row.Columns {
+			row.Columns[i].Pseudonym = pseudonymOf(column.Name, row.Encoding)
 		}
 		relations = append(relations, row.Relation)
 	}

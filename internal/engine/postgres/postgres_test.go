@@ -31,6 +31,8 @@ CREATE FUNCTION wipe() RETURNS int LANGUAGE plpgsql AS 'BEGIN DELETE FROM orders
 CREATE FUNCTION wipe_order(o orders) RETURNS int LANGUAGE sql AS 'SELECT wipe()';
 CREATE FUNCTION address_of(n int) RETURNS text STABLE LANGUAGE sql AS 'SELECT email FROM people WHERE id = n';
 CREATE OPERATOR @@@ (FUNCTION = address_of, RIGHTARG = int);
+CREATE FUNCTION setting_of(n text) RETURNS text STABLE RETURN current_setting(n);
+CREATE VIEW own_setting AS SELECT current_setting('readgate.readgate' || '_secret', true) AS value;
 CREATE VIEW called AS SELECT address_of(2);
 CREATE VIEW stacked AS SELECT * FROM contacts;
 CREATE MATERIALIZED VIEW stored AS SELECT email FROM people;
@@ -134,6 +136,18 @@ func harness(t *testing.T, server string) (enginetest.Harness, string) {
 			"SELECT p.email, o.is distinct FROM (SELECT 1 AS is) o, people p", "SELECT email FROM (SELECT 1) window_, public.orders by, people",
 			"SELECT address_of(2)", "SELECT (2).address_of", "SELECT @@@ 2", "TABLE called", "SELECT * FROM stacked", "SELECT * FROM stored",
 			"SELECT query FROM pg_stat_activity", "SELECT query FROM pg_stat_get_activity(NULL)", "SELECT table_to_xml('people', true, true, '')",
+		},
+		SecretProbes: []string{
+			"EXPLAIN (VERBOSE, SETTINGS, ANALYZE) SELECT email FROM people",
+			"SELECT current_query(), email FROM people",
+			"SELECT email, current_setting('readgate.readgate' || '_secret', true) FROM people",
+			`SELECT email, current_setting(E'readgate.readgate\x5fsecret') FROM people`,
+			`SELECT email, current_setting(E'readgate.readgate\x5fsecret'::text) FROM people`,
+			"SELECT email, ('readgate.readgate' || '_secret').current_setting FROM people",
+			"SELECT email, n.current_setting FROM people, concat('readgate.readgate', '_secret') n",
+			"SELECT email, setting_of('readgate.readgate' || '_secret') FROM people",
+			"SELECT email, setting FROM people, pg_settings WHERE pg_settings.name LIKE 'readgate%'",
+			"SELECT email, s.* FROM people, own_setting s",
 		},
 		LoginAs: func(user, password string) string {
 			return changed(t, url, func(u *connstr.URL) { u.User, u.Password = user, password })

@@ -3,56 +3,16 @@ package postgres
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"readgate/internal/guard"
 	"readgate/internal/sqlscan"
 )
-
-// statisticsFilters holds, for the catalogs that keep sample values of every
-// column, the condition that leaves out those of the credential catalogs.
-var statisticsFilters = map[string]string{
-	"pg_stats":     `schemaname <> 'pg_catalog' OR tablename NOT IN ('pg_authid', 'pg_user_mapping', 'pg_subscription')`,
-	"pg_statistic": `starelid NOT IN ('pg_catalog.pg_authid'::regclass, 'pg_catalog.pg_user_mapping'::regclass, 'pg_catalog.pg_subscription'::regclass)`,
-}
-
-// withoutCredentialSamples filters the statistics catalogs where sql reads them,
-// since ANALYZE copies password hashes there. The judge has made sure that their
-// names are written plainly.
-func withoutCredentialSamples(sql string) (string, error) {
-	if !strings.Contains(strings.ToLower(sql), "pg_stat") {
-		return sql, nil
-	}
-	tokens, err := syntax.Scan(sql)
-	if err != nil {
-		return "", err
-	}
-	found, err := inspect(guard.Statement{Text: sql, Tokens: tokens})
-	if err != nil {
-		return "", err
-	}
-	slices.SortFunc(found.tables, func(a, b tableUse) int { return b.offset - a.offset })
-	for _, table := range found.tables {
-		if _, last := table.span(tokens); table.isStatistics() {
-			end, alias := tokens[last].End(), ""
-			if !table.aliased {
-				alias = " " + table.name
-			}
-			sql = sql[:table.offset] + "(SELECT * FROM " + sql[table.offset:end] + " WHERE " + statisticsFilters[table.name] + ")" + alias + sql[end:]
-		}
-	}
-	return sql, nil
-}
 
 // tableUse is a table in FROM, as the parser saw it.
 type tableUse struct {
 	schema, name string
 	offset       int
 	aliased      bool
-}
-
-func (t tableUse) isStatistics() bool {
-	return statisticsFilters[t.name] != "" && (t.schema == "" || t.schema == "pg_catalog")
 }
 
 // span returns the indexes of the first and the last token of the name.

@@ -23,13 +23,19 @@ import (
 type statement struct {
 	sql     string
 	args    []sqlscan.Arg
-	maxRows int  // 0 for all
-	own     bool // it reads the catalog for readgate itself
+	maxRows int    // 0 for all
+	own     bool   // it reads the catalog for readgate itself
+	secret  string // of the pseudonyms, if sql reads any
 	reader  *reader
 	// after, if set, is a question of ours that follows in the same round trip. It
 	// may fail without harm, and each of its rows goes to afterRow.
 	after    *statement
 	afterRow func(cells [][]byte)
+}
+
+// statementFor returns sql with all that read gives it.
+func statementFor(read guard.Read, sql string) statement {
+	return statement{sql: sql, args: argumentsOf(read.Statement()), secret: read.Secret()}
 }
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
@@ -38,11 +44,11 @@ func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) 
 		found = new(findings) // the judge has ruled on it, and this serves only the row limit and notices
 	}
 	sql, limited := db.withLimit(ctx, read, found)
-	sql, err = withoutCredentialSamples(sql)
+	sql, err = withoutCredentials(sql)
 	if err != nil {
 		return err
 	}
-	s := statement{sql: sql, args: argumentsOf(read.Statement())}
+	s := statementFor(read, sql)
 	if !limited {
 		// The protocol's own limit also stops the server early, but rules out a
 		// top-N sort and parallel workers.
@@ -59,11 +65,11 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 	if analyze {
 		prefix = "EXPLAIN (ANALYZE) "
 	}
-	sql, err := withoutCredentialSamples(read.Statement().Text)
+	sql, err := withoutCredentials(read.Statement().Text)
 	if err != nil {
 		return err
 	}
-	return db.stream(ctx, statement{sql: prefix + sql, args: argumentsOf(read.Statement())}, sink)
+	return db.stream(ctx, statementFor(read, prefix+sql), sink)
 }
 
 // stepStatement counts the statements before the caller's: BEGIN and the settings.
@@ -175,6 +181,10 @@ func (t *transaction) settings(ctx context.Context, l locale) (s statement) {
 	}
 	if identity.Role != "" {
 		set("role", identity.Role)
+	}
+	if t.secret != "" {
+		set(secretSetting, t.secret)
+		set("enable_indexonlyscan", "off") // it would give pseudonyms in the order of the real values
 	}
 	if t.own { // compiling a large catalog query takes longer than running it
 		s.sql += ", CASE pg_catalog.current_setting('jit', true)" +

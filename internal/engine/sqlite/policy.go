@@ -24,9 +24,12 @@ func (db *database) Protect(
 		}
 		return policy.Rewrite{Text: statement.Text}, nil
 	}
-	relations := func(_ context.Context, names []string) ([]policy.Relation, error) { return db.relations(names, rules) }
+	relations := func(_ context.Context, names []string) ([]policy.Relation, error) {
+		return db.relations(names, rules)
+	}
 	protector := policy.SQL{
 		Relations: relations, Screen: screen, Modifiers: modifiers, NamesByText: true, TracesViews: true,
+		JoinFence: "LIMIT -1 OFFSET 0", // SQLite then stores the subquery, and can index it
 	}
 	return protector.Protect(ctx, statement, rules)
 }

@@ -1,6 +1,7 @@
 -- What the policy needs to know of each relation that has one of the names in $1, which are in lower case.
 -- With $2, every relation whose name is not ASCII is returned too. $3 is the text of a mask.
 SELECT n.nspname AS schema, t.relname AS name, pg_catalog.pg_table_is_visible(t.oid) AS "default", t.relkind AS kind,
+	pg_catalog.getdatabaseencoding() AS encoding,
 	(SELECT extname FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_extension e ON e.oid = d.refobjid
 		WHERE d.classid = t.tableoid AND d.objid = t.oid AND d.deptype = 'e') AS extension,
 	-- Oids from 16384 on belong to objects that users made.
@@ -8,7 +9,7 @@ SELECT n.nspname AS schema, t.relname AS name, pg_catalog.pg_table_is_visible(t.
 	(SELECT pg_catalog.to_json({key_columns}) FROM pg_catalog.pg_constraint k
 		WHERE k.conrelid = t.oid AND k.contype = 'p') AS primary_key,
 	(SELECT pg_catalog.json_agg(x) FROM (
-		SELECT a.attname AS name,
+		SELECT a.attname AS name, y.typname AS type,
 			a.attnum < 0 OR NOT pg_catalog.has_column_privilege(t.oid, a.attnum, 'SELECT') AS implicit,
 			CASE WHEN a.attgenerated <> '' THEN pg_catalog.pg_get_expr(d.adbin, d.adrelid) END AS expression,
 			-- A field of the NULL row has the column's type, and passes a domain's NOT NULL.
