@@ -190,7 +190,10 @@ func TestPolicyKeepsFriendlySQL(t *testing.T) {
 	if reply := s.Query("DESCRIBE people"); !strings.Contains(reply.Text, "PRI") {
 		t.Errorf("DESCRIBE lost the key: %s", reply.Text)
 	}
-	for _, text := range []string{"FROM shop.deep.people", "SELECT top_address()", "FROM 'people'", "FROM p: people", "TABLE people", "FROM shop.indirect", "SELECT (PIVOT (people JOIN range(1) ON true) USING max(email))"} {
+	for _, text := range []string{
+		"FROM shop.deep.people", "SELECT top_address()", "FROM 'people'", "FROM p: people", "TABLE people",
+		"FROM shop.indirect", "SELECT (PIVOT (people JOIN range(1) ON true) USING max(email))",
+	} {
 		s.WantError(text, "policy")
 	}
 	enginetest.Start(t, Driver, path, masks, func(_ *config.Config, c *config.Connection) {

@@ -254,7 +254,8 @@ func (db *database) functionsOf(ctx context.Context, found *findings) ([]functio
 		FROM pg_catalog.pg_proc p WHERE p.proname = ANY ($1::name[]) ORDER BY p.proname`, arrayOf(slices.Collect(maps.Keys(byName))))
 	return slices.DeleteFunc(functions, func(f function) bool {
 		return !slices.ContainsFunc(byName[f.Name], func(c call) bool {
-			return (c.schema == "" && (f.Visible || found.anySchema) || c.schema == f.Schema || c.schema == "pg_temp") &&
+			onPath := f.Visible || found.anySchema
+			return (c.schema == "" && onPath || c.schema == f.Schema || c.schema == "pg_temp") &&
 				(c.arguments < 0 || f.Least <= c.arguments && c.arguments <= f.Most) &&
 				(c.owner == "" || f.TakesRow || found.scalars[c.owner] || found.scalars[""])
 		})

@@ -110,11 +110,12 @@ func TestCredentialsInSettingsReachNoReply(t *testing.T) {
 		"SELECT current_setting('app.jwt_secret_'::varchar(14))":                           "[[null]]",
 		"SELECT setting, current_setting(name) FROM pg_settings WHERE name = 'block_size'": `[["8192","8192"]]`,
 		"SELECT count(*) FROM pg_catalog.pg_user WHERE pg_catalog.pg_user.usename = user":  "[[1]]",
-		"SELECT rolconfig FROM pg_roles WHERE rolname = current_database()":                `[[["app.api_key=***","work_mem=5MB"]]]`,
 		"SHOW password_encryption": `[["scram-sha-256"]]`,
 	} {
 		s.WantRows(sql, rows)
 	}
+	s.WantRows("SELECT rolconfig FROM pg_roles WHERE rolname = current_database()",
+		`[[["app.api_key=***","work_mem=5MB"]]]`)
 	for _, sql := range []string{"SHOW ALL", "SELECT s::text FROM pg_db_role_setting s"} {
 		if reply := s.Query(sql); reply.Error != "" || strings.Contains(reply.Text, "canary") {
 			t.Errorf("%s = %s", sql, reply.Text)

@@ -31,7 +31,8 @@ func TestPolicyServesWhatReadsNothingProtected(t *testing.T) {
 	s := enginetest.Start(t, Driver, path, enginetest.WithPolicy([]string{"users.email", "users.doc.phone"}, nil))
 	s.WantRows("SELECT * FROM ids, users", `[[2,1,"***","***"]]`)
 	for view, blamed := range map[string]string{
-		"by_string": "users.email", "by_string_alias": "users.email", "bracketed": "users.email", "by_path": "users.doc",
+		"by_string": "users.email", "by_string_alias": "users.email",
+		"bracketed": "users.email", "by_path": "users.doc",
 	} {
 		if reply := s.Query("SELECT * FROM " + view); !strings.Contains(reply.Error, blamed) {
 			t.Errorf("%s = %s, want a refusal that names %s", view, reply.Text, blamed)
