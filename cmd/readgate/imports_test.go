@@ -20,6 +20,7 @@ var layers = [][]string{
 	{"engine", "config"},
 	{"engine/worker", "result", "notes"},
 	{"engine/*", "tunnel", "setup", "search"},
+	{"engine/files"},
 	{"source", "access"},
 	{"gate"},
 	{"warn", "joins"},
@@ -57,6 +58,7 @@ func TestArchitecture(t *testing.T) {
 				t.Errorf("%s imports %s, against the layers", file, other)
 			case ours && other == "engine/worker" && !strings.HasPrefix(own, "engine/"):
 				t.Errorf("%s imports the worker, which only an engine may", file)
+			case own == "engine/files" && other == "engine/duckdb": // it is built on that engine
 			case ours && strings.HasPrefix(other, "engine/") && other != "engine/worker":
 				t.Errorf("%s imports an engine, which only main may", file)
 			case ours && other == "source" && own != "gate":

@@ -11,6 +11,7 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/engine/clickhouse"
 	"readgate/internal/engine/duckdb"
+	"readgate/internal/engine/files"
 	"readgate/internal/engine/mongodb"
 	"readgate/internal/engine/mssql"
 	"readgate/internal/engine/mysql"
@@ -29,6 +30,7 @@ var drivers = []engine.Driver{
 	mysql.Driver,
 	sqlite.Driver,
 	duckdb.Driver,
+	files.Driver,
 	clickhouse.Driver,
 	mongodb.Driver,
 	mssql.Driver,

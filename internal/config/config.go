@@ -53,14 +53,17 @@ type Connection struct {
 	MaxConnections    int     `yaml:"max_connections" min:"1" max:"1000"`
 	MaxMemoryMB       int     `yaml:"max_memory_mb" min:"64" max:"10000000"`
 
-	AllowFunctions []string `yaml:"allow_functions"`
-	AllowPaths     []string `yaml:"allow_paths"`
-	Mongo          Mongo    `yaml:"mongo"`
-	Policy         Policy   `yaml:"policy"`
+	AllowFunctions []string     `yaml:"allow_functions"`
+	AllowPaths     []string     `yaml:"allow_paths"`
+	Files          []FileFormat `yaml:"files"`
+	Mongo          Mongo        `yaml:"mongo"`
+	Policy         Policy       `yaml:"policy"`
 
 	// Folder is where relative paths start; empty means the working folder.
 	Folder string
-	line   int
+	// OwnFiles are the files of readgate itself, which a folder of data must not serve.
+	OwnFiles []string
+	line     int
 }
 
 // Unlimited is the RateLimitPerMin of a connection that has no rate limit.
@@ -121,6 +124,7 @@ func (c Config) Without(name string) Config {
 	connections := c.Connections
 	c.Connections, c.Warnings = nil, nil
 	for _, connection := range connections {
+		connection.OwnFiles = nil
 		if connection.line = 0; connection.Name != name {
 			c.Connections = append(c.Connections, connection)
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -39,8 +38,6 @@ func (c *Config) resolveExport(folder string) error {
 	return nil
 }
 
-var dataFile = regexp.MustCompile(`(?i)\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx)(\.gz)?$`)
-
 // dataPaths returns the folder or the data file that the connection's URL names, if it does.
 func (c Connection) dataPaths() []string {
 	text := c.URL
@@ -55,13 +52,13 @@ func (c Connection) dataPaths() []string {
 	if err != nil {
 		u = connstr.URL{Path: text} // a bare name
 	}
-	if u.Path == "" || u.Path == ":memory:" || u.Scheme != "" && u.Scheme != "files" {
+	if u.Path == "" || u.Path == ":memory:" || u.Scheme != "" && u.Scheme != connstr.FilesScheme {
 		return nil
 	}
 	path := Resolve(c.Folder, u.Path)
 	info, err := os.Stat(path)
 	mayBeFolder := err == nil && info.IsDir() || err != nil && filepath.Ext(path) == ""
-	if u.Scheme == "files" || mayBeFolder || dataFile.MatchString(path) {
+	if u.Scheme == connstr.FilesScheme || mayBeFolder || connstr.DataFormat(path) != "" {
 		return []string{path}
 	}
 	return nil

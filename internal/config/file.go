@@ -1,8 +1,6 @@
 package config
 
 import (
-	"golang.org/x/text/encoding/htmlindex"
-
 	"bytes"
 	"cmp"
 	"errors"
@@ -105,6 +103,7 @@ func (f File) Parse(text []byte, dialects []string) (*Config, error) {
 	if config.Audit.Path != AuditToStdout {
 		config.Audit.Path = Resolve(folder, cmp.Or(config.Audit.Path, Default().Audit.Path))
 	}
+	config.noteOwnFiles()
 	config.Warnings = d.warnings
 	return config, nil
 }
@@ -196,12 +195,11 @@ func (c *Connection) check(dialects []string) (err error) {
 	if _, err := value.Zone(c.TimeZone); err != nil {
 		return fmt.Errorf("time_zone: %w", err)
 	}
-	if c.Encoding != "" {
-		encoding, err := htmlindex.Get(c.Encoding)
-		if err != nil {
-			return errors.New("encoding takes a name such as utf-8, windows-1252 or shift_jis")
-		}
-		c.Encoding, _ = htmlindex.Name(encoding) // it has just been found by one
+	if c.Encoding, err = encodingName(c.Encoding); err != nil {
+		return err
+	}
+	if err := c.checkFiles(); err != nil {
+		return err
 	}
 	for i, function := range c.AllowFunctions {
 		c.AllowFunctions[i] = strings.ToLower(function)

@@ -78,6 +78,7 @@ func Load(flags Flags, dialects []string) (config *Config, err error) {
 	if err != nil {
 		return nil, err
 	}
+	config.noteOwnFiles()
 	if len(flags.Tools) > 0 {
 		config.Tools = flags.Tools
 	}

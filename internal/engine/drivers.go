@@ -11,14 +11,15 @@ import (
 )
 
 // DriverFor picks the driver that the dialect names, or else the URL's scheme,
-// or else a file's first bytes, or else its ending. Any other file goes to the
-// first embedded engine.
+// or else a file's first bytes, or else its kind or ending. Any other file goes
+// to the first embedded engine.
 func DriverFor(drivers []Driver, dialect string, u connstr.URL) (Driver, error) {
 	isFile := u.Scheme == "" && u.Path != ""
 	for _, fits := range []func(Driver) bool{
 		func(d Driver) bool { return d.Name == dialect },
 		func(d Driver) bool { return slices.Contains(d.Schemes, u.Scheme) },
 		func(d Driver) bool { return isFile && d.Signature.IsIn(u.Path) },
+		func(d Driver) bool { return isFile && d.Takes != nil && d.Takes(u.Path) },
 		func(d Driver) bool {
 			return isFile && slices.Contains(d.Extensions, strings.ToLower(filepath.Ext(u.Path)))
 		},

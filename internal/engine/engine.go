@@ -32,6 +32,8 @@ type Driver struct {
 	Impersonates bool      // it applies an [Identity]
 	Omitted      bool      // this build leaves it out, and Open says so
 	Language     Language
+	// Takes, if set, reports whether a path is for this engine, whatever its ending.
+	Takes func(path string) bool
 	// Ignored names the URL's options, and the keys time_zone and encoding, that
 	// are set but have no effect. Like Open, it touches nothing.
 	Ignored func(Settings) []string
@@ -60,6 +62,8 @@ type Settings struct {
 	// name or schema.name in lower case.
 	AllowFunctions []string
 	AllowPaths     []string // absolute folders whose data files may be read
+	Files          []FileFormat
+	OwnFiles       []string // readgate's config, secrets and audit log, which are never data
 	SampleSize     int      // documents from which fields are inferred
 	MaxMemoryMB    int      // for an embedded engine; 0 if the config sets none
 	// TimeZone is an IANA name or an offset such as +08:00. Like Encoding, it wins
@@ -72,6 +76,16 @@ type Settings struct {
 	// included. It also resolves host names.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	Log  *slog.Logger
+}
+
+// FileFormat says how the files of one table are read. What is unset is found out.
+type FileFormat struct {
+	Table      string
+	Delimiter  string
+	HeaderRow  *int // counted from 1; 0 if there is no header
+	DateFormat string
+	Decimal    string
+	Encoding   string
 }
 
 // DB is an open database. It is safe for concurrent use, connects on demand,

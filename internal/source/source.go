@@ -54,6 +54,10 @@ func specOf(c config.Connection) spec {
 	if c.URLEnv != "" {
 		c.URL = os.Getenv(c.URLEnv) // now, since a reload that fails may still change the environment
 	}
+	var formats []engine.FileFormat
+	for _, format := range c.Files {
+		formats = append(formats, engine.FileFormat(format))
+	}
 	return spec{
 		url: c.URL, urlEnv: c.URLEnv, urlFile: c.URLFile, passwordCommand: c.PasswordCommand,
 		ssh: c.SSH, dialect: c.Dialect, folder: c.Folder,
@@ -61,6 +65,7 @@ func specOf(c config.Connection) spec {
 			DefaultSchema: c.DefaultSchema, MaxConnections: c.MaxConnections, MaxMemoryMB: c.MaxMemoryMB,
 			AllowFunctions: c.AllowFunctions, AllowPaths: c.AllowPaths, SampleSize: c.Mongo.SampleSize,
 			TimeZone: c.TimeZone, Encoding: c.Encoding, Databases: c.Mongo.Databases,
+			Files: formats, OwnFiles: c.OwnFiles,
 			ConnectTimeout: time.Duration(c.ConnectTimeoutS * float64(time.Second)),
 		},
 	}

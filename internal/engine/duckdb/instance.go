@@ -5,6 +5,7 @@ package duckdb
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ import (
 // no context, because the process is killed when a call is to end.
 type database struct {
 	config worker.Config
+	// reach is what the views and statements of a [Scratch] may open. The judge lets no query name it.
+	reach Reach
 	// handle is the open file, or zero. Its lock keeps writers out until it is closed.
 	handle      capi.Database
 	zone        *time.Location     // the session's
@@ -88,18 +91,16 @@ func (db *database) target() (name string, options map[string]string) {
 // lockdown returns the statements that shut an instance off from all but its
 // database and the allowed folders.
 func (db *database) lockdown() []string {
-	var folders []string
-	for _, folder := range db.config.AllowPaths {
-		folders = append(folders, syntax.Literal(folder))
-	}
+	folders := slices.Concat(db.config.AllowPaths, db.reach.Folders)
 	statements := []string{
 		"SET GLOBAL Calendar = 'gregorian'",
 		"SET GLOBAL autoinstall_known_extensions = false", "SET GLOBAL autoload_known_extensions = false",
 		"SET GLOBAL http_proxy = ''", // DuckDB copies it from the environment, password included
-		"SET GLOBAL allowed_directories = [" + strings.Join(folders, ", ") + "]",
+		"SET GLOBAL allowed_directories = " + List(folders),
+		"SET GLOBAL allowed_paths = " + List(db.reach.Files),
 		"SET GLOBAL enable_external_access = false",
 	}
-	if len(folders) == 0 && !db.remote() {
+	if len(folders)+len(db.reach.Files) == 0 && !db.remote() {
 		// Otherwise the database's own file and log stay open to read_blob and COPY.
 		statements = append(statements, "SET GLOBAL disabled_filesystems = 'LocalFileSystem'")
 	}

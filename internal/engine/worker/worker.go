@@ -45,6 +45,9 @@ type Config struct {
 	MaxMemoryMB    int
 	TimeZone       string
 	Encoding       string
+	Files          []engine.FileFormat
+	OwnFiles       []string
+	TempDir        string // a private folder, which the parent makes and removes
 	// File, if set, is the database's file. It is closed when it has been idle
 	// or has been replaced.
 	File string
@@ -57,6 +60,7 @@ func ConfigOf(settings engine.Settings) Config {
 		AllowFunctions: settings.AllowFunctions, AllowPaths: settings.AllowPaths,
 		MaxMemoryMB: cmp.Or(settings.MaxMemoryMB, DefaultMemoryMB),
 		TimeZone:    settings.TimeZone, Encoding: settings.Encoding,
+		Files: settings.Files, OwnFiles: settings.OwnFiles,
 	}
 	if settings.URL.Path != InMemory {
 		config.File = settings.URL.Path
