@@ -209,15 +209,16 @@ func (s *Session) approveQuery(ctx context.Context, query Query) (guard.Read, er
 
 // approve applies the guard and the policy.
 func (s *Session) approve(ctx context.Context, request guard.Request) (guard.Read, error) {
+	hasPseudonyms := false
 	if rules := s.grant.Rules; rules != nil {
 		request.Rewrite = func(ctx context.Context, statement guard.Statement) (string, error) {
 			rewrite, err := s.db.Protect(ctx, statement, rules)
-			s.masked = rewrite.Masked
+			s.masked, hasPseudonyms = rewrite.Masked, rewrite.HasPseudonyms()
 			return rewrite.Text, err
 		}
 	}
 	read, err := guard.Approve(ctx, s.db, request)
-	if err == nil && (policy.Rewrite{Masked: s.masked}).HasPseudonyms() {
+	if err == nil && hasPseudonyms {
 		read = read.WithSecret(s.grant.Rules.Key().Secret())
 	}
 	return read, err
