@@ -144,7 +144,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if want == nil {
 			want = got
 		}
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Config{}, "Path", "Audit.Path"), cmpopts.IgnoreFields(Connection{}, "OwnFiles", "line", "Folder")); diff != "" {
+		if diff := cmp.Diff(
+			want,
+			got,
+			cmpopts.IgnoreFields(Config{}, "Path", "Audit.Path"),
+			cmpopts.IgnoreFields(Connection{}, "OwnFiles", "line", "Folder"),
+		); diff != "" {
 			t.Errorf("%q:\n%s", text, diff)
 		}
 	}
@@ -177,7 +182,12 @@ func TestExampleLoads(t *testing.T) {
 	home(t, nil)
 	config := load(t, Flags{Config: "../../config.example.yaml"})
 	shop, want := config.Connections[0], NewConnection("shop", "")
-	if diff := cmp.Diff(want, shop, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(Connection{}, "OwnFiles", "line", "Folder", "URLEnv", "Dialect", "Description", "Policy")); diff != "" {
+	if diff := cmp.Diff(
+		want,
+		shop,
+		cmpopts.EquateEmpty(),
+		cmpopts.IgnoreFields(Connection{}, "OwnFiles", "line", "Folder", "URLEnv", "Dialect", "Description", "Policy"),
+	); diff != "" {
 		t.Errorf("the example does not show the defaults:\n%s", diff)
 	}
 }
