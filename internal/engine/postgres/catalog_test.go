@@ -36,7 +36,9 @@ func TestCatalogInDetail(t *testing.T) {
 			s := enginetest.Start(t, Driver, url)
 			described := s.Call("describe_table", args{"table": "sales.deal"}).Text
 			for text, parts := range map[string][]string{
-				s.Call("list_tables", nil).Text:                          {`[{"name":"events","type":"table","row_estimate":2,"size_bytes":49152,"partitions":2}]`},
+				s.Call("list_tables", nil).Text: {
+					`[{"name":"events","type":"table","row_estimate":2,"size_bytes":49152,"partitions":2}]`,
+				},
 				s.Call("search_schema", args{"pattern": "revenue"}).Text: {`{"schema":"Sales","table":"Deal","column":"size","type":"positive","kind":"column","comment":"Annual revenue"}`},
 				s.Call("get_relationships", args{"table": "deal"}).Text:  {`"cardinality":"one_to_one"`},
 				described: {
