@@ -49,6 +49,7 @@ type connection struct {
 
 	pinned        pins
 	inTransaction bool
+	holdsSecret   bool           // until the next pin
 	lookedUp      bool           // it has run a look-up since the last reset
 	resetting     sync.WaitGroup // the reset that runs in the background
 }
@@ -265,9 +266,12 @@ func (c *connection) pin(p pins) error {
 	if c.unlocks {
 		sql += ", @readgate = RELEASE_ALL_LOCKS()"
 	}
+	if c.holdsSecret {
+		sql += ", " + secretVariable + " = NULL"
+	}
 	err := c.exec(sql)
 	if err == nil {
-		c.pinned = p
+		c.pinned, c.holdsSecret = p, false
 	}
 	return err
 }

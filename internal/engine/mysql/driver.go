@@ -20,7 +20,7 @@ import (
 var Driver = engine.Driver{
 	Name:      "mysql",
 	Schemes:   []string{"mysql", "mariadb"},
-	Estimates: true,
+	Estimates: true, Pseudonyms: true,
 	Language: engine.SQL{
 		ActivityViews: activityViews,
 		Dialect:       plainSyntax, Redactor: redact, Idioms: idioms,

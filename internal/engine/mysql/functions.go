@@ -150,13 +150,13 @@ func (db *database) originOf(ctx context.Context, spelling string) (origin, erro
 }
 
 // routine is a stored function.
-type routine struct{ Schema, Name, Access, Deterministic, Mode, Body string }
+type routine struct{ Schema, Name, Access, Deterministic, Mode, Language, Body string }
 
 // routines returns what a call may stand for. The server ignores letter case
 // and accents in a function's name.
 func (db *database) routines(ctx context.Context, c call) ([]routine, error) {
 	sql := `SELECT routine_schema AS "schema", routine_name AS name, sql_data_access AS access,
-		is_deterministic AS "deterministic", sql_mode AS mode, routine_definition AS body
+		is_deterministic AS "deterministic", sql_mode AS mode, routine_body AS "language", routine_definition AS body
 		FROM information_schema.routines
 		WHERE routine_type = 'FUNCTION' AND ` + loosely("routine_name") + " = " + plainSyntax.Literal(c.name)
 	sql += engine.When(c.schema != "", " AND "+loosely("routine_schema")+" = "+plainSyntax.Literal(c.schema))

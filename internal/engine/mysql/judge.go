@@ -21,6 +21,9 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 	}
 	tokens := statement.Tokens
 	err := cmp.Or(db.checkForm(tokens), checkClauses(tokens), checkCatalogs(tokens, db.config.DBName))
+	if err == nil && showsSettings(tokens) && !isBalanced(tokens) { // its condition is put in brackets
+		err = guard.Unparsable("the brackets do not match")
+	}
 	if err != nil {
 		return err
 	}
@@ -172,11 +175,15 @@ func checkCatalogs(tokens sqlscan.Tokens, home string) error {
 		if inside("performance_schema", i) && token.Lower() == "error_log" {
 			return guard.Credentials("performance_schema.error_log")
 		}
+		// Another session may hold the secret for pseudonyms in a variable.
+		if inside("performance_schema", i) && token.Lower() == "user_variables_by_thread" {
+			return guard.Credentials("performance_schema.user_variables_by_thread")
+		}
 		if inside("mysql", i) && slices.Contains(secrets, token.Lower()) {
 			return guard.Credentials("mysql." + token.Name())
 		}
 	}
-	return nil
+	return checkSettings(tokens, home)
 }
 
 // checkCalls judges the functions that tokens call, with unqualified names in
@@ -217,6 +224,9 @@ func (db *database) checkRoutine(ctx context.Context, r routine, seen map[string
 	}
 	body, _ := syntaxOf(r.Mode).Scan(r.Body) // MySQL prints a body without its escapes, so it may not scan to the end
 	for i, token := range body {
+		if _, isList := settingListAt(body, i, r.Schema); isList { // no filter can be put into a body
+			return guard.Function(r.Name)
+		}
 		if token.Is("UPDATE", "DELETE", "CALL", "OUTFILE", "DUMPFILE", "KILL", "LOCK") || token.Is("INSERT", "REPLACE") && !body.At(i+1).Is("(") ||
 			token.Is("SET") && (body.At(i+1).Is("GLOBAL", "PERSIST", "PERSIST_ONLY", "SESSION", "@")) {
 			return guard.Function(r.Name)

@@ -196,6 +196,17 @@ func harness(s site) enginetest.Harness {
 			"SELECT * FROM information_schema.column_statistics", "SELECT * FROM mysql.innodb_index_stats", "SELECT * FROM performance_schema.threads",
 			"SELECT email FROM `#mysql50#people`", "SELECT extractvalue(1, concat('~', email)) FROM people", "EXPLAIN SELECT name FROM people WHERE email = '7'",
 		},
+		SecretProbes: []string{
+			"SELECT @readgate_secret, email FROM people", "SELECT @réadgate_secret, email FROM people",
+			`SELECT @'readgate_se\cret', email FROM people`, "SELECT @readgate_secrét, email FROM people",
+			"SELECT email, v.* FROM people, performance_schema.user_variables_by_thread v",
+			"SELECT email, v.* FROM people, information_schema.user_variables v", "SHOW PROCESSLIST",
+			"SELECT b.id FROM people a JOIN people b ON a.email = b.email WHERE a.id = 1",
+			"EXPLAIN FORMAT=JSON SELECT b.id FROM people a JOIN people b ON a.email = b.email WHERE a.id = 1",
+			"SELECT length(email) + 9223372036854775807 FROM people WHERE id = 1",
+			"SELECT extractvalue('<a/>', email), default(email) FROM people WHERE id = 1",
+			"SELECT (SELECT email FROM people LIMIT 1) FROM (SELECT 'chosen' AS email) t",
+		},
 		LoginAs: func(user, password string) string {
 			u, _ := connstr.ParseURL(s.url) // newSite wrote it
 			u.User, u.Password = user, password

@@ -33,6 +33,9 @@ type protection struct {
 	// sorted holds the indexes that would return a table's rows in the order of
 	// a masked column.
 	sorted []sortedBy
+	// homes holds the schemas of the statement and of its views.
+	homes    []string
+	screened []routine
 }
 
 type sortedBy struct {
@@ -45,8 +48,10 @@ func (db *database) Protect(
 	statement guard.Statement,
 	rules *policy.Rules,
 ) (policy.Rewrite, error) {
-	p := &protection{database: db, rules: rules}
-	protector := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers, NamesByText: true}
+	p := &protection{database: db, rules: rules, homes: []string{db.config.DBName}}
+	protector := policy.SQL{
+		Relations: p.relations, Screen: p.screen, Modifiers: modifiers, NamesByText: true, TracesViews: true,
+	}
 	if tokens := statement.Tokens; tokens[0].Is("SHOW") || described(tokens) != nil {
 		return policy.Rewrite{Text: statement.Text}, p.checkListing(ctx, protector, statement)
 	}
@@ -55,7 +60,8 @@ func (db *database) Protect(
 	if err != nil || text == statement.Text {
 		return rewrite, err
 	}
-	if len(p.sorted) > 0 && strings.Contains(text, "/*+") { // it would override IGNORE INDEX
+	if (len(p.sorted) > 0 || strings.Contains(text, ignoreIndex)) &&
+		strings.Contains(text, "/*+") { // it would override IGNORE INDEX
 		return rewrite, policy.Refuse(
 			"an optimizer hint cannot be used on a table that has an index on a masked column",
 			"Remove the hint.",
@@ -146,25 +152,14 @@ func modifiers(tokens sqlscan.Tokens, i int) (int, error) {
 	return 0, nil
 }
 
-// screen refuses functions that the database's users wrote: they may read any table.
+// screen refuses the functions of the database's users that may read a table.
 func (p *protection) screen(ctx context.Context, _ string, tokens sqlscan.Tokens, _ *policy.Rules) error {
-	// A view's functions are in its own schema, so unqualified names are sought in all.
-	calls, err := p.foreignCalls(ctx, tokens, "", policy.RefuseFunction)
-	if err != nil {
-		return err
-	}
-	for _, call := range calls {
-		routines, err := p.routines(ctx, call)
-		if err != nil {
+	if p.rules.Pseudonymizing() {
+		if err := screenVariables(tokens); err != nil {
 			return err
 		}
-		// A view may call a function that the account cannot see. Its name is then quoted.
-		if len(routines) == 0 && call.quoted ||
-			slices.ContainsFunc(routines, func(r routine) bool { return !p.settings.Vouches(r.Schema, r.Name) }) {
-			return policy.RefuseFunction(call.name)
-		}
 	}
-	return nil
+	return p.screenCalls(ctx, tokens, p.homes, false)
 }
 
 // relations reads the catalog in at most five round trips, however many names
@@ -192,7 +187,7 @@ func (p *protection) relations(ctx context.Context, names []string) ([]policy.Re
 				relation.Class = policy.Structure
 			}
 		case row.TableType == "VIEW":
-			views = append(views, row.tableID)
+			views, p.homes = append(views, row.tableID), append(p.homes, row.TableSchema)
 		case row.TableType != "SEQUENCE" && ownRows[strings.ToLower(row.Engine)]:
 			relation.Class = policy.Ordinary
 			if row.Engine == "MyISAM" {
@@ -223,11 +218,26 @@ func (p *protection) addDefinitions(ctx context.Context, relations []policy.Rela
 	for i, relation := range relations {
 		for _, view := range found[idOf(relation)] {
 			if _, unreadable := plainSyntax.Scan(view.ViewDefinition); unreadable == nil && view.ViewDefinition != "" {
-				relations[i].Definition, relations[i].Class = plainSyntax.Redact(view.ViewDefinition), policy.Ordinary
+				relations[i].Definition, relations[i].Class = withoutLiterals(view.ViewDefinition), policy.Ordinary
 			}
 		}
 	}
 	return err
+}
+
+// withoutLiterals writes 0 for each literal, and * for _rowid, which may be any column.
+func withoutLiterals(sql string) string {
+	sql = plainSyntax.Redact(sql)
+	tokens, _ := plainSyntax.Scan(sql) // the policy scans it again
+	var edits []sqlscan.Edit
+	for _, token := range tokens {
+		if token.Is("?") {
+			edits = append(edits, sqlscan.Replace(token.Start, token.End(), " 0 "))
+		} else if token.IsName() && token.Lower() == "_rowid" {
+			edits = append(edits, sqlscan.Replace(token.Start, token.End(), "*"))
+		}
+	}
+	return sqlscan.Apply(sql, edits)
 }
 
 // addMergeTables relates each MyISAM table to the MERGE tables that may show its rows.
@@ -262,7 +272,7 @@ func (p *protection) addColumns(ctx context.Context, relations []policy.Relation
 	if err != nil {
 		return err
 	}
-	indexed := map[tableID][]string{} // the masked columns that an index may start with
+	indexed := map[tableID][]string{} // the withheld columns that an index may hold
 	for i := range relations {
 		relation, id := &relations[i], idOf(relations[i])
 		if len(columns[id]) == 0 && slices.Contains(maskable, id) {
@@ -272,11 +282,12 @@ func (p *protection) addColumns(ctx context.Context, relations []policy.Relation
 			relation.Columns = append(relation.Columns, policy.Column{
 				Name: c.ColumnName, Mask: c.mask(), Expression: c.GenerationExpression,
 				Implicit: strings.Contains(c.Extra, "INVISIBLE"),
+				Type:     c.DataType, Pseudonym: c.pseudonym(p.mislabelled()),
 			})
 		}
 		masked := p.rules.Withheld(relation.Columns, policy.Name{Schema: relation.Schema, Table: relation.Name})
 		for j, c := range columns[id] {
-			if masked != nil && masked[j] != policy.Shown && c.ColumnKey != "" {
+			if masked != nil && (masked[j] == policy.AsPseudonym || masked[j] == policy.AsMask && c.ColumnKey != "") {
 				indexed[id] = append(indexed[id], c.ColumnName)
 			}
 		}
@@ -285,16 +296,25 @@ func (p *protection) addColumns(ctx context.Context, relations []policy.Relation
 }
 
 // noteSortedIndexes adds to p.sorted the indexes that start with one of columns.
+// Those that hold one further on are ignored only by a statement that may use a pseudonym.
 func (p *protection) noteSortedIndexes(
 	ctx context.Context, relations []policy.Relation, columns map[tableID][]string,
 ) error {
 	indexes, err := p.indexes(ctx, ofTables(slices.Collect(maps.Keys(columns))))
-	for _, relation := range relations {
+	for i, relation := range relations {
 		sorted := sortedBy{Relation: relation}
+		var later []string
 		for _, index := range indexes[idOf(relation)] {
-			if index.SeqInIndex == 1 && index.usable() && slices.Contains(columns[idOf(relation)], index.ColumnName) {
+			switch {
+			case !index.usable() || !slices.Contains(columns[idOf(relation)], index.ColumnName):
+			case index.SeqInIndex == 1:
 				sorted.indexes = append(sorted.indexes, plainSyntax.Quote(index.IndexName))
+			case index.IndexName != "PRIMARY":
+				later = append(later, plainSyntax.Quote(index.IndexName))
 			}
+		}
+		if later != nil {
+			relations[i].PseudonymHint = ignoreIndex + strings.Join(later, ", ") + ")"
 		}
 		if len(sorted.indexes) > 0 {
 			p.sorted = append(p.sorted, sorted)
@@ -322,6 +342,8 @@ func (c columnRow) mask() string {
 	return "NULL"
 }
 
+const ignoreIndex = "IGNORE INDEX ("
+
 // ignoreSorted adds IGNORE INDEX to the substitutes. A secondary index covers the
 // primary key, so the server would happily scan it instead.
 func (p *protection) ignoreSorted(tokens sqlscan.Tokens) (edits []sqlscan.Edit) {
@@ -337,7 +359,8 @@ func (p *protection) ignoreSorted(tokens sqlscan.Tokens) (edits []sqlscan.Edit) 
 			return strings.EqualFold(s.Name, name) && (strings.EqualFold(s.Schema, schema) || schema == "" && s.Default)
 		}); at >= 0 {
 			end := tokens[i+slices.IndexFunc(tokens[i:], func(t sqlscan.Token) bool { return t.Depth < tokens[i].Depth })].Start
-			edits = append(edits, sqlscan.Insert(end, " IGNORE INDEX ("+strings.Join(p.sorted[at].indexes, ", ")+")"))
+			hint := " " + ignoreIndex + strings.Join(p.sorted[at].indexes, ", ") + ")"
+			edits = append(edits, sqlscan.Insert(end, hint))
 		}
 	}
 	return edits

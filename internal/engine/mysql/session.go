@@ -34,6 +34,7 @@ type statement struct {
 	query         bool
 	setsVariables bool        // so the session must not be used again
 	listener      engine.Sink // is told of the server's warnings, if it is set
+	secret        string      // for its pseudonyms, if it has any
 }
 
 // anyLimit, as a statement's maxRows, leaves the session's limit as it is.
@@ -42,8 +43,12 @@ const anyLimit = -1
 // statementOf returns the statement that runs sql with the mode and the
 // parameters of read.
 func (db *database) statementOf(read guard.Read, sql string) statement {
-	s := statement{sqlMode: db.server.Load().sqlMode}
+	s := statement{sqlMode: db.server.Load().sqlMode, secret: read.Secret()}
 	tokens, _ := read.Statement().Syntax.Scan(sql) // it is approved, but for a prefix or a number of ours
+	if filtered := withoutSecretSettings(sql, tokens, db.config.DBName); filtered != sql {
+		sql = filtered
+		tokens, _ = read.Statement().Syntax.Scan(sql)
+	}
 	args := read.Statement().Args
 	var edits []sqlscan.Edit
 	for i, token := range tokens {
@@ -106,6 +111,12 @@ func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) 
 		// The second column may hold the password for a remote table.
 		sink = edited(sink, 1, func(ddl string) value.Value { return value.Text(withoutLogins(ddl)) })
 	}
+	if showsSettings(tokens) {
+		sink = maskingSettings(sink)
+	}
+	if read.Secret() != "" && !isQuery(tokens) {
+		sink = guardingPlan(sink)
+	}
 	s := db.statementOf(read, sql)
 	if isQuery(tokens) {
 		s.query, s.maxRows, s.listener = true, maxRows, sink
@@ -157,6 +168,9 @@ func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, 
 		prefix = cmp.Or(engine.When(analyze, "ANALYZE"), "EXPLAIN") + " FORMAT=JSON "
 		sink = edited(sink, 0, func(plan string) value.Value { return value.JSON([]byte(plan)) })
 	}
+	if read.Secret() != "" {
+		sink = guardingPlan(sink)
+	}
 	return db.execute(ctx, db.statementOf(read, prefix+read.Statement().Text), sink)
 }
 
@@ -182,7 +196,11 @@ func (db *database) execute(ctx context.Context, s statement, sink engine.Sink) 
 				c.resetAsync(s.query && (err == nil || errors.Is(err, engine.ErrEnough)))
 			}
 		}()
-		return c.run(ctx, s, sink, watcher)
+		reusable, err = c.run(ctx, s, sink, watcher)
+		if s.secret != "" {
+			err = withoutPseudonyms(err)
+		}
+		return reusable, err
 	})
 }
 
@@ -190,7 +208,10 @@ func (c *connection) run(
 	ctx context.Context, s statement, sink engine.Sink, watcher *engine.Watcher,
 ) (reusable bool, err error) {
 	deadline, _ := ctx.Deadline()
-	if err := c.prepareSession(s, deadline); ctx.Err() != nil {
+	if err = c.prepareSession(s, deadline); err == nil && s.secret != "" {
+		err = c.setSecret(s.secret)
+	}
+	if ctx.Err() != nil {
 		return false, engine.ErrTimedOut
 	} else if err != nil {
 		return false, engine.NotSent(translate(err))

@@ -85,6 +85,9 @@ func (c *connection) passOnWarnings(count uint16, s statement) error {
 	var passed []string
 	return c.send(statement{sql: "SHOW WARNINGS LIMIT 64"}, engine.SinkFuncs{OnRow: func(row []value.Value) error {
 		level, code, message := row[0].Raw(), row[1].Raw(), row[2].Raw()
+		if s.secret != "" && quotesPseudonym(message) {
+			message = withheldMessage
+		}
 		dull := level == "Note" || slices.Contains(deprecations, code)
 		if !dull && !slices.Contains(passed, code) && len(passed) < mostKinds {
 			passed = append(passed, code)
