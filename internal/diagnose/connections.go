@@ -89,7 +89,7 @@ func (h *Health) readStructure(ctx context.Context, s *gate.Session) (err error)
 	if h.idleNotes, err = s.IdleNotes(ctx); err != nil {
 		return err
 	}
-	h.lacksHash = s.MasksForPseudonyms()
+	h.lacksHash = s.MasksForPseudonyms(*h.Account)
 	var snapshot *catalog.Snapshot
 	if s.Masks() {
 		snapshot, err = s.Catalog(ctx, gate.Recent)

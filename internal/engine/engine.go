@@ -162,6 +162,8 @@ type Account struct {
 	Superuser    bool   `json:"superuser"`
 	CanWrite     bool   `json:"can_write"`
 	ReachesFiles bool   `json:"reaches_files"`
+	// LacksHash says that this server cannot make pseudonyms, although its engine can.
+	LacksHash bool `json:"-"`
 	// TimeZone names the session's zone, which is UTCOffset seconds east of UTC now.
 	// It is empty where sessions have none.
 	TimeZone  string `json:"time_zone,omitempty"`

@@ -186,10 +186,31 @@ func (s *Session) IdlePatterns(ctx context.Context) ([]string, error) {
 func idlePatterns(rules *policy.Rules, snapshot *catalog.Snapshot) (idle []string) {
 	for pattern, alone := range rules.Each {
 		if !slices.ContainsFunc(snapshot.Tables, func(table catalog.Table) bool {
-			return alone.Hides(table.Schema, table.Name) || withheld(alone, table) != nil
+			return alone.Hides(table.Schema, table.Name) || withheld(alone, table) != nil ||
+				table.Inferred && namesFoldedKey(alone, table)
 		}) {
 			idle = append(idle, pattern)
 		}
 	}
 	return idle
+}
+
+// namesFoldedKey reports whether a pattern could name a path that the table lists
+// with [engine.AnyKey] in the place of its keys.
+func namesFoldedKey(rules *policy.Rules, table catalog.Table) bool {
+	for _, pattern := range rules.ColumnPatterns(table.Schema, table.Name) {
+		parts := strings.Split(pattern, ".")
+		for _, column := range table.Columns {
+			path := strings.Split(column.Name, ".")
+			for i := range min(len(path), len(parts)) {
+				if path[i] == engine.AnyKey {
+					path[i] = parts[i]
+				}
+			}
+			if (policy.TableRules{pattern}).Masks(strings.Join(path, ".")) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -65,8 +65,8 @@ func (s *Session) Dialect() string { return s.source.Driver.Name }
 func (s *Session) Masks() bool { return s.grant.Rules.Masking() }
 
 // MasksForPseudonyms reports whether the policy asks for pseudonyms that the engine cannot make.
-func (s *Session) MasksForPseudonyms() bool {
-	return s.grant.Rules.Pseudonymizing() && !s.source.Driver.Pseudonyms
+func (s *Session) MasksForPseudonyms(account engine.Account) bool {
+	return s.grant.Rules.Pseudonymizing() && (!s.source.Driver.Pseudonyms || account.LacksHash)
 }
 
 // Delivered corrects the audited row count, where the reply held fewer rows

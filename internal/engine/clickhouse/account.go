@@ -33,7 +33,7 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 		grants, err = query[string](ctx, db, "SHOW GRANTS", nil)
 	}
 	account, writable := rows[0], server.settings["readonly"].Value == "0"
-	account.TLS = db.endpoint.tls != nil
+	account.TLS, account.LacksHash = db.endpoint.tls != nil, !server.makesPseudonyms()
 	for _, line := range grants {
 		grant := grantLine.FindStringSubmatch(line)
 		if grant == nil {

@@ -245,7 +245,13 @@ func harness(t *testing.T, server, user string) enginetest.Harness {
 			}
 			box.exec(t, fmt.Sprintf("INSERT INTO people VALUES (1, 'Ada', '%s'), (2, 'Bo', '%s'), (3, 'Cy', '%s')", emails[0], emails[1], emails[2]))
 		},
-		Probes: probes(box.name, strings.TrimSpace(box.exec(t, "SELECT uuid FROM system.tables WHERE database = currentDatabase() AND name = 'people'"))),
+		SecretProbes: secretProbes,
+		Probes: probes(
+			box.name,
+			strings.TrimSpace(
+				box.exec(t, "SELECT uuid FROM system.tables WHERE database = currentDatabase() AND name = 'people'"),
+			),
+		),
 	}
 }
 

@@ -27,7 +27,7 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 		start > 0 && !slices.ContainsFunc(tokens[:start], isAnalyze) {
 		return 0, nil
 	}
-	e := estimator{database: db, parameters: parametersOf(statement)}
+	e := estimator{database: db, parameters: parametersFor(statement, read.Secret())}
 	if err := e.loadSizes(ctx, tokens); err != nil {
 		return 0, err
 	}

@@ -25,7 +25,7 @@ import (
 var Driver = engine.Driver{
 	Name:      "clickhouse",
 	Schemes:   []string{"clickhouse", "clickhousedb", "clickhouses"},
-	Estimates: true,
+	Estimates: true, Pseudonyms: true,
 	Language: engine.SQL{
 		ActivityViews: activityViews,
 		Dialect:       syntax, Idioms: idioms,

@@ -2,9 +2,11 @@ package clickhouse
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
+	"readgate/internal/engine"
 	"readgate/internal/guard"
 	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
@@ -39,11 +41,21 @@ func (db *database) Protect(
 		return policy.Rewrite{Text: statement.Text}, nil
 	}
 	p := &protection{database: db, rules: rules, samples: slices.ContainsFunc(tokens, func(t sqlscan.Token) bool { return t.Is("SAMPLE") })}
-	engine := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers, TablesInCalls: true, StarReplace: true}
+	engine := policy.SQL{
+		Relations: p.relations, Screen: p.screen, Modifiers: modifiers,
+		TablesInCalls: true, StarReplace: true, TracesViews: true,
+	}
 	if lists && tokens[0].Is("DESCRIBE", "DESC") {
 		return policy.Rewrite{Text: statement.Text}, checkDescribed(ctx, engine, statement, rules)
 	}
 	rewrite, err := engine.Protect(ctx, statement, rules)
+	if err == nil && p.readsView && p.blursColumns {
+		engine.TracesViews = false
+		rewrite, err = engine.Protect(ctx, statement, rules)
+	}
+	if err == nil && rewrite.HasPseudonyms() {
+		err = screenPseudonyms(tokens, rewrite.Masked)
+	}
 	if err != nil || rewrite.Text == statement.Text {
 		return rewrite, err
 	}
@@ -88,8 +100,10 @@ func withExplicitAliases(text string) string {
 type protection struct {
 	*database
 	rules         *policy.Rules
-	samples       bool     // the statement may have a SAMPLE clause
-	userFunctions []string // read once, when first needed
+	samples       bool                // the statement may have a SAMPLE clause
+	userFunctions map[string][]string // definitions by name in lower case; read when first needed
+	// With both, a view may read a protected column without spelling its name.
+	readsView, blursColumns bool
 }
 
 func screenCommand(tokens sqlscan.Tokens, rules *policy.Rules) error {
@@ -125,22 +139,66 @@ func (p *protection) screen(ctx context.Context, _ string, tokens sqlscan.Tokens
 		return err
 	}
 	if p.userFunctions == nil {
-		names, err := query[string](ctx, p.database, "SELECT name FROM ("+userFunctionsSQL+")", nil)
+		defined, err := query[struct{ Name, Value string }](ctx, p.database, userFunctionsSQL, nil)
 		if err != nil {
 			return err
 		}
-		p.userFunctions = convert(names, strings.ToLower)
+		p.userFunctions = map[string][]string{}
+		for _, f := range defined {
+			p.userFunctions[strings.ToLower(f.Name)] = append(p.userFunctions[strings.ToLower(f.Name)], f.Value)
+		}
 	}
 	for _, c := range calls {
-		looksUp := c.name == "dicthas" || c.name == "dictisin" || c.name == "hascolumnintable" ||
-			strings.HasPrefix(c.name, "dictget") || strings.HasPrefix(c.name, "joinget")
-		if (looksUp || slices.Contains(p.userFunctions, c.name) ||
-			!c.indirect && server.tableFunctions[c.name] && !generators[c.name]) &&
-			!p.settings.Vouches("", c.name) {
+		if p.mayRead(c, server, nil) {
 			return policy.RefuseFunction(c.name)
 		}
 	}
 	return nil
+}
+
+// mayRead reports whether a call may read a table that the statement does not
+// name. Callers holds the users' functions that lead to it.
+func (p *protection) mayRead(c call, server *profile, callers []string) bool {
+	looksUp := c.name == "dicthas" || c.name == "dictisin" || c.name == "hascolumnintable" ||
+		strings.HasPrefix(c.name, "dictget") || strings.HasPrefix(c.name, "joinget")
+	switch {
+	case p.settings.Vouches("", c.name):
+		return false
+	case looksUp, !c.indirect && server.tableFunctions[c.name] && !generators[c.name], slices.Contains(callers, c.name):
+		return true
+	}
+	return slices.ContainsFunc(p.userFunctions[c.name], func(definition string) bool {
+		_, tokens, err := syntax.Statement(definition) // that of a program is empty
+		if err != nil || !tokens.Match(0, "CREATE", "FUNCTION") || !tokens.At(3).Is("AS") || mayNameTable(tokens[4:]) {
+			return true
+		}
+		return slices.ContainsFunc(callsIn(tokens[4:]), func(inner call) bool {
+			return inner.indirect || introspective[inner.name] ||
+				p.mayRead(inner, server, append(slices.Clip(callers), c.name))
+		})
+	})
+}
+
+// membership fits IN, and the functions that stand for it. Each takes a table.
+var membership = regexp.MustCompile(`(?i)^(global)?(not)?(null)?in(ignoreset)?$`)
+
+// mayNameTable is false for an expression with no subquery, and with IN only
+// before a list of constants.
+func mayNameTable(tokens sqlscan.Tokens) bool {
+	isOpen := func(t sqlscan.Token) bool {
+		return t.Kind != sqlscan.String && t.Kind != sqlscan.Number && !t.Is(",", "-")
+	}
+	for i, token := range tokens {
+		switch {
+		case token.Is("SELECT", "FROM"), token.Kind == sqlscan.Quoted && strings.Contains(token.Text, `\`):
+			return true
+		case !token.IsName() || !membership.MatchString(nameOf(token)):
+		case !tokens.At(i+1).Is("(", "["),
+			slices.ContainsFunc(tokens[i+2:min(tokens.Closing(i+1), len(tokens))], isOpen):
+			return true
+		}
+	}
+	return false
 }
 
 // screenStrings refuses a string that may name a table. A keyword can be a
@@ -277,6 +335,8 @@ func (p *protection) relations(ctx context.Context, names []string) ([]policy.Re
 					Mask:       maskFor(c.Type),
 					Expression: c.Expression,
 					Implicit:   server.leavesOut(c),
+					Type:       c.Type,
+					Pseudonym:  engine.When(server.makesPseudonyms(), pseudonymFor(c.Name, c.Type)),
 				},
 			)
 			if c.Kind == "ALIAS" &&
@@ -288,9 +348,24 @@ func (p *protection) relations(ctx context.Context, names []string) ([]policy.Re
 				(c.Expression != "" || p.rules.Masks(t.Schema, t.Name, c.Name))
 		}
 		relation.Definition = strings.Join(sources, " UNION ALL ")
+		p.noteBlurredColumns(relation)
 		relations = append(relations, relation)
 	}
 	return relations, nil
+}
+
+// noteBlurredColumns looks for the other ways to a column's values: a subcolumn as
+// one name, a virtual column such as _partition_value, and the parent of a nested one.
+func (p *protection) noteBlurredColumns(relation policy.Relation) {
+	tokens, _ := syntax.Scan(relation.Definition) // the policy refuses what cannot be read
+	p.readsView = p.readsView || len(tokens) > 0
+	p.blursColumns = p.blursColumns || slices.ContainsFunc(tokens, func(t sqlscan.Token) bool {
+		return t.IsName() && (strings.HasPrefix(nameOf(t), "_") || strings.Contains(nameOf(t), "."))
+	})
+	family := append([]policy.Name{{Schema: relation.Schema, Table: relation.Name}}, relation.Kin...)
+	for i, treatment := range p.rules.Withheld(relation.Columns, family...) {
+		p.blursColumns = p.blursColumns || treatment != policy.Shown && strings.Contains(relation.Columns[i].Name, ".")
+	}
 }
 
 func (t storedTable) class() policy.Class {

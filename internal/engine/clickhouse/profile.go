@@ -57,7 +57,7 @@ const (
 )
 
 // requiredPins stop every query if they are locked at another value.
-var requiredPins = set("dialect output_format_binary_write_json_as_string")
+var requiredPins = set("dialect output_format_binary_write_json_as_string format_display_secrets_in_show_and_select")
 
 const userFunctionsSQL = `SELECT 'user' AS kind, name, create_query AS value FROM system.functions WHERE origin != 'System'`
 
@@ -68,7 +68,7 @@ func (db *database) currentProfile(ctx context.Context) (*profile, error) {
 		return known, nil
 	}
 	names := []string{
-		"readonly", "max_execution_time", sessionZone, vectorLimit,
+		"readonly", "max_execution_time", sessionZone, vectorLimit, analyzerSetting,
 		"asterisk_include_alias_columns", "asterisk_include_materialized_columns",
 	}
 	names = slices.AppendSeq(names, maps.Keys(pins))

@@ -12,6 +12,7 @@ import (
 	"readgate/internal/engine"
 	"readgate/internal/fault"
 	"readgate/internal/guard"
+	"readgate/internal/policy"
 	"readgate/internal/sqlscan"
 	"readgate/internal/value"
 )
@@ -97,7 +98,7 @@ func withoutFormat(statement guard.Statement) (string, sqlscan.Tokens) {
 func limited(read guard.Read) request {
 	statement := withPackedLists(read.Statement())
 	text, tokens := withoutFormat(statement)
-	r := request{sql: text, parameters: parametersOf(statement), totals: hasTotals(tokens)}
+	r := request{sql: text, parameters: parametersFor(statement, read.Secret()), totals: hasTotals(tokens)}
 	if takesLimit(tokens) {
 		r.sql, _ = sqlscan.WithLimit(text, tokens, read.MaxRows())
 	}
@@ -147,7 +148,13 @@ func (db *database) execute(ctx context.Context, r request, sink engine.Sink) er
 		}
 	}
 	r.zone = server.zone
-	err = db.exchange(ctx, r, sink)
+	if r.parameters[policy.SecretName] == "" {
+		err = db.exchange(ctx, r, sink)
+	} else {
+		tokens, _ := syntax.Scan(r.sql) // it is approved, but for a prefix of ours
+		describes := tokens.At(0).Is("EXPLAIN", "DESCRIBE", "DESC", "SHOW")
+		err = engine.ErrorWithoutSecret(db.exchange(ctx, r, concealing{sink, describes}))
+	}
 	if hasCode(err, codeReadOnly) || hasCode(err, codeConstraint) {
 		db.profile.Store(nil) // it may have changed
 	}

@@ -30,7 +30,7 @@ type connectionStatus struct {
 }
 
 func (db *database) Account(ctx context.Context) (engine.Account, error) {
-	build, err := ask[struct{ Version string }](ctx, db, doc("buildInfo", 1))
+	build, err := ask[buildInfo](ctx, db, doc("buildInfo", 1))
 	if err != nil {
 		return engine.Account{}, err
 	}
@@ -39,6 +39,7 @@ func (db *database) Account(ctx context.Context) (engine.Account, error) {
 		return engine.Account{}, err
 	}
 	account, info := engine.Account{Version: "MongoDB " + build.Version, TLS: db.client.Load().tls}, status.AuthInfo
+	account.LacksHash = !build.hashes()
 	if len(info.Users) == 0 {
 		// A server that lists collections to a stranger has no access control.
 		_, err := db.collections(ctx, doc("name", "any"))

@@ -25,7 +25,7 @@ type estimator struct {
 }
 
 func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error) {
-	db, c, err := db.read(read.Statement().Text)
+	db, c, err := db.approved(read)
 	if err != nil {
 		return 0, err
 	}
@@ -35,7 +35,7 @@ func (db *database) Estimate(ctx context.Context, read guard.Read) (int64, error
 	}
 	e := &estimator{ctx: ctx, db: db, views: views, sizes: map[string]float64{}}
 	documents := e.command(c, read.MaxRows())
-	return int64(min(math.Ceil(documents), 1<<62)), e.err
+	return int64(min(math.Ceil(documents), 1<<62)), withoutSecret(read, e.err)
 }
 
 // expand replaces a view with the collection below it, and its stages.

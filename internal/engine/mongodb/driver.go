@@ -26,6 +26,7 @@ var Driver = engine.Driver{
 	Name:         "mongodb",
 	Schemes:      []string{"mongodb"},
 	Estimates:    true,
+	Pseudonyms:   true,
 	Language:     language{},
 	Ignored:      ignored,
 	WithDatabase: withDatabase,

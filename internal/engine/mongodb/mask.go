@@ -19,6 +19,8 @@ const maskDepth = 12
 type mask struct {
 	masked *regexp.Regexp // a masked path, or one inside it
 	above  *regexp.Regexp // a path that may hold a masked one; nil if none may
+	// Of the masked paths, one reads as a pseudonym if it fits named and not hidden. Both may be nil.
+	named, hidden *regexp.Regexp
 }
 
 func newMask(patterns []string) mask {
@@ -88,7 +90,15 @@ func (m mask) value(depth int) bson.D {
 	matches := func(paths *regexp.Regexp) bson.D {
 		return doc("$regexMatch", doc("input", "$$e.path", "regex", paths.String()))
 	}
-	shown := op("$cond", matches(m.masked), policy.Mask, "$$e.v")
+	var withheld any = policy.Mask
+	if m.named != nil {
+		tests := []any{matches(m.named)}
+		if m.hidden != nil {
+			tests = append(tests, op("$not", matches(m.hidden)))
+		}
+		withheld = op("$cond", op("$and", tests...), pseudonymOf("$$e.v"), policy.Mask)
+	}
+	shown := op("$cond", matches(m.masked), withheld, "$$e.v")
 	if m.above == nil {
 		return shown
 	}

@@ -197,7 +197,7 @@ func TestConformance(t *testing.T) {
 				db.exec(t, fmt.Sprintf(`{"update": "people", "updates": [{"q": {"_id": %d}, "u": {"$set": {"email": %q}}}]}`, i+1, email))
 			}
 		},
-		Probes: probes, Generate: generate,
+		Probes: probes, SecretProbes: secretProbes, Generate: generate,
 		LoginAs: func(user, password string) string {
 			return changed(t, db.url, func(u *connstr.URL) { u.User, u.Password, u.Options = user, password, nil })
 		},

@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ type protector struct {
 	touched bool               // a collection with masked paths is read, if only by a view
 	sources []policy.Masked    // those collections
 	masked  bool               // a mask was put in
+	// masks and pseudonyms each hold the patterns of one kind. The latter is nil if the server has no hash.
+	masks, pseudonyms *policy.Rules
 }
 
 func (db *database) Protect(
@@ -42,6 +45,9 @@ func (db *database) Protect(
 	}
 	named := c.database
 	p := &protector{ctx: ctx, db: db, rules: rules, cleared: map[string]bool{}, flat: map[[2]string]bool{}}
+	if err := cmp.Or(checkSecret(rules, c), p.splitRules()); err != nil {
+		return policy.Rewrite{}, err
+	}
 	if p.views, err = db.views(ctx); isComplaint(err) {
 		return policy.Rewrite{}, policy.Refuse(
 			"the views of the database cannot be checked",
@@ -67,8 +73,18 @@ func (p *protector) source(name string) (source, bool) {
 		return source{}, false
 	}
 	p.touched = true
-	p.sources = append(p.sources, policy.Masked{Name: policy.Name{Schema: p.db.name, Table: name}, Paths: patterns})
-	return source{newMask(patterns), func(path string) bool { return p.isFlat(name, path) }}, true
+	m, masked := newMask(patterns), policy.Masked{Name: policy.Name{Schema: p.db.name, Table: name}, Paths: patterns}
+	if named := p.pseudonyms.ColumnPatterns(p.db.name, name); named != nil {
+		m.named, m.hidden = pathsOf(named), pathsOf(p.masks.ColumnPatterns(p.db.name, name))
+		masked.Pseudonymized = slices.DeleteFunc(named, func(path string) bool {
+			return m.hidden != nil && m.hidden.MatchString(path)
+		})
+		if len(masked.Pseudonymized) == 0 {
+			m.named = nil
+		}
+	}
+	p.sources = append(p.sources, masked)
+	return source{m, func(path string) bool { return p.isFlat(name, path) }}, true
 }
 
 // isFlat asks the server. Without it, a pattern such as *token* would leave no
@@ -119,8 +135,11 @@ func (p *protector) isHarmless(name string) bool {
 		return false
 	}
 	if s, masked := p.source(view.viewOn()); masked {
-		own := p.rules.ColumnPatterns(p.db.name, name)
-		covered := all(p.rules.ColumnPatterns(p.db.name, view.viewOn()), func(pattern string) bool { return slices.Contains(own, pattern) })
+		covered := all([]*policy.Rules{p.rules, p.masks}, func(rules *policy.Rules) bool {
+			own := rules.ColumnPatterns(p.db.name, name)
+			isOwn := func(pattern string) bool { return slices.Contains(own, pattern) }
+			return all(rules.ColumnPatterns(p.db.name, view.viewOn()), isOwn)
+		})
 		n, sealed := s.blindPrefix(pipeline)
 		if p.checkRoutes(s, view.viewOn(), pipeline) != nil || !sealed && (!covered || !all(pipeline[n:], onlyDropsFields)) {
 			return false

@@ -18,6 +18,12 @@ func (p *protector) checkRoutes(s source, name string, pipeline bson.A) error {
 			if query := get[any](argument, "query"); query != nil && !s.blindFilter(query) {
 				return policy.Refuse("the query of $geoNear could show protected data", "Move the condition to a $match after it.")
 			}
+			// It writes before the mask, which would then hash a value that the caller chose.
+			for _, option := range []string{"distanceField", "includeLocs"} {
+				if path := get[string](argument, option); path != "" && s.named != nil && s.covers(path) {
+					return policy.Refuse(option+" names the protected field "+path, "Choose another name.")
+				}
+			}
 		case !oneOf(stageName, flowStages...):
 			return policy.RefuseRoute(stageName + " on " + name)
 		}

@@ -23,11 +23,11 @@ import (
 const cleanupTimeout = 400 * time.Millisecond
 
 func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
-	db, c, err := db.read(read.Statement().Text)
+	db, c, err := db.approved(read)
 	if err != nil {
 		return err
 	}
-	return db.run(ctx, c, read.MaxRows(), sink)
+	return withoutSecret(read, db.run(ctx, c, read.MaxRows(), sink))
 }
 
 func (db *database) run(ctx context.Context, c command, maxRows int, sink engine.Sink) error {
@@ -82,17 +82,21 @@ func (db *database) distinct(ctx context.Context, c command, maxRows int, sink e
 var sizeCounter = regexp.MustCompile(`(?i)bytes|memUsage|(?:data|storage)Size`)
 
 func (db *database) Explain(ctx context.Context, read guard.Read, analyze bool, sink engine.Sink) error {
-	db, c, err := db.read(read.Statement().Text)
+	db, c, err := db.approved(read)
 	if err != nil {
 		return err
 	}
 	plan, err := db.plan(ctx, c, read.MaxRows(), analyze)
 	if err != nil {
-		return err
+		return withoutSecret(read, err)
 	}
 	sink.Columns([]engine.Column{{Name: "plan"}})
 	plan = without(plan, "ok", "command", "serverParameters", "$clusterTime", "operationTime")
-	return sink.Row([]value.Value{value.JSON([]byte(relaxed(tidyPlan(plan))))})
+	text := relaxed(tidyPlan(plan))
+	if read.Secret() != "" { // the server writes a variable's value in its place
+		text = engine.WithoutSecret(text)
+	}
+	return sink.Row([]value.Value{value.JSON([]byte(text))})
 }
 
 func (db *database) plan(ctx context.Context, c command, maxRows int, analyze bool) (bson.D, error) {
