@@ -3,6 +3,7 @@ package mssql
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,9 +45,10 @@ func (db *database) Protect(
 		return policy.Rewrite{}, err
 	}
 	rewrite, err := policy.SQL{
-		Relations: db.relations,
-		Screen:    db.screen,
-		Modifiers: modifiers,
+		Relations:   db.relations,
+		Screen:      db.screen,
+		Modifiers:   modifiers,
+		TracesViews: true,
 	}.Protect(
 		ctx,
 		qualified,
@@ -199,9 +201,15 @@ func (db *database) relations(ctx context.Context, names []string) (relations []
 	return relations, err
 }
 
+// unnamedColumn fits the words that stand for a column, whatever its name.
+var unnamedColumn = regexp.MustCompile(`(?i)\$(identity|rowguid)|identitycol|rowguidcol|%%`)
+
 // relation leaves opaque whatever the account may not see the source of.
 func (r relationRow) relation() policy.Relation {
 	relation := policy.Relation{Schema: r.Schema, Name: r.Name, Default: r.Default, Definition: r.Definition, Kin: r.Kin}
+	if unnamedColumn.MatchString(r.Definition) {
+		relation.Definition += "\nUNION ALL SELECT *" // so that it counts as reading every column
+	}
 	var expressions, sparse []string
 	hasSet := slices.ContainsFunc(r.Columns, func(c column) bool { return c.ColumnSet })
 	for _, c := range r.Columns {

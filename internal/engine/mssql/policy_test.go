@@ -35,6 +35,10 @@ var relationRows = map[string][]string{
 	"sysprocesses": {`"name":"sysprocesses","schema":"sys","kind":"V","shipped":true,"default":true`},
 	"wide": {`"name":"wide","schema":"dbo","kind":"U","default":true,"columns":[{"name":"email","typename":"int","sparse":true},
 		{"name":"rest","typename":"xml","columnset":true},{"name":"twice","typename":"int","computed":true,"expression":"([email]*(2))"}]`},
+	"ids": {`"name":"ids","schema":"dbo","kind":"V","default":true,` +
+		`"definition":"CREATE VIEW ids AS SELECT id FROM dbo.people"`},
+	"guids": {`"name":"guids","schema":"dbo","kind":"V","default":true,` +
+		`"definition":"CREATE VIEW guids AS SELECT ROWGUIDCOL AS g FROM dbo.people"`},
 }
 
 // answerPolicy plays a catalog whose collation ignores case, width and accents.
@@ -90,6 +94,7 @@ func TestMasking(t *testing.T) {
 		}
 	}
 	for _, sql := range []string{
+		"SELECT * FROM ids",
 		"SELECT status AS email FROM orders", "SELECT * FROM totals", "SELECT name, OBJECT_NAME(1) FROM sys.tables",
 		"SELECT n.x.value('.', 'int') FROM orders o CROSS APPLY o.doc.nodes('/a') n(x), STRING_SPLIT('a', ',')", "SELECT dbo.address_of(1)",
 	} {
@@ -105,6 +110,7 @@ func TestMasking(t *testing.T) {
 
 func TestRoutesRoundAMask(t *testing.T) {
 	for _, from := range []string{
+		"guids",
 		"contacts", "sealed", "folk", "far", "lake", "called", "orphan", "cdc.people_ct", "sysprocesses", "dbo.sysprocesses", "##copy",
 		"other.dbo.v", "shop..people", "[people ]", "péople, people", "ｐeople", "[dbo ].people", "people WITH (INDEX(by_email))",
 		"people p (INDEX(by_email))", "orders OPTION (USE PLAN N'x')", "{oj people LEFT JOIN orders ON 1 = 1}",

@@ -26,6 +26,9 @@ var (
 	// asks a text index, which may cover other columns than the one it is on.
 	roundabout = sqlscan.Words(`DEREF MAKE_REF GRAPH_TABLE CONTAINERS SHARDS CUBE_TABLE HIERARCHIES CONTAINS CATSEARCH MATCHES JSON_TEXTCONTAINS`)
 
+	// unnamedColumn fits the words that may stand for a column, whatever its name.
+	unnamedColumn = regexp.MustCompile(`(?i)rowid|sys_nc|object_(value|id)`)
+
 	indexHint = regexp.MustCompile(`(?is)(?:/\*|--)\+.*index`)
 )
 
@@ -42,7 +45,7 @@ func (db *database) Protect(
 	rules *policy.Rules,
 ) (policy.Rewrite, error) {
 	p := protection{db, statement, rules}
-	protector := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers}
+	protector := policy.SQL{Relations: p.relations, Screen: p.screen, Modifiers: modifiers, TracesViews: true}
 	rewrite, err := protector.Protect(ctx, statement, rules)
 	if err == nil && rewrite.Text != statement.Text && indexHint.MatchString(statement.Text) {
 		return rewrite, policy.Refuse("an index hint could order the rows by a masked column", "Remove the hint.")
@@ -179,7 +182,7 @@ func (p protection) detail(ctx context.Context, relations []policy.Relation, nam
 		})
 	}
 
-	for _, source := range []string{
+	for i, source := range []string{
 		`SELECT owner, view_name, text FROM sys.all_views WHERE view_name IN (?)`,
 		`SELECT owner, mview_name, query FROM sys.all_mviews WHERE mview_name IN (?)`,
 	} {
@@ -188,6 +191,10 @@ func (p protection) detail(ctx context.Context, relations []policy.Relation, nam
 			return err
 		}
 		for _, view := range views {
+			// A materialized view keeps its rows and its text when a column is renamed.
+			if isStored := i == 1; view.Text != "" && (isStored || unnamedColumn.MatchString(view.Text)) {
+				view.Text += "\nUNION ALL SELECT * FROM sys.dual" // so that it counts as reading every column
+			}
 			with(view.Schema, view.Name, func(r *policy.Relation) { r.Definition = cmp.Or(view.Text, unreadable) })
 		}
 	}

@@ -13,6 +13,7 @@ func withTables() *recorder {
 		entry("APP", "ΠΕΛΑΤΗΣ", "TABLE"), entry("APP", "STORED", "TABLE"), entry("APP", "OUTSIDE", "TABLE"), entry("APP", "POINTERS", "TABLE"),
 		entry("APP", "CONTACTS", "VIEW"), entry("APP", "PAID", "VIEW"), entry("APP", "CALLED", "VIEW"), entry("APP", "REMOTE", "VIEW"),
 		entry("HR", "BLIND", "VIEW"), entry("HR", "LOGGED", "VIEW"), entry("HR", "ERR$_X", "TABLE"), entry("HR", "ALIASED", "VIEW"),
+		entry("APP", "IDS", "VIEW"), entry("APP", "PLACES", "VIEW"), entry("APP", "KEPT", "TABLE"),
 		entry("HR", "ORDERS", "TABLE"), entry("APP", "STAFF", "TABLE"),
 		synonym("APP", "FOLK", "APP", "PEOPLE", ""), synonym(public, "STAFF", "VAULT", "PEOPLE", ""),
 		entry("SYS", "DUAL", "TABLE"), synonym(public, "DUAL", "SYS", "DUAL", ""),
@@ -26,9 +27,11 @@ func withTables() *recorder {
 		row("APP", "KEYED", "EMAIL", "NVARCHAR2(80)", "NO", "NO", nil), row("APP", "POINTERS", "TARGET", `REF "APP"."PERSON"`, "NO", "NO", nil))
 	r.onNamed("sys.all_views", 1,
 		row("APP", "CONTACTS", "SELECT email AS address FROM people"), row("APP", "PAID", "SELECT id FROM orders WITH READ ONLY"),
+		row("APP", "IDS", "SELECT id FROM people"), row("APP", "PLACES", "SELECT ROWID AS r FROM keyed"),
 		row("APP", "CALLED", "SELECT twice(1) FROM dual"), row("APP", "REMOTE", "SELECT * FROM orders@far"),
 		row("HR", "BLIND", "SELECT email FROM vault.keyed2"), row("HR", "LOGGED", "SELECT * FROM err$_x"), row("HR", "ALIASED", "SELECT * FROM staff"))
-	r.onNamed("SELECT owner, mview_name", 1, row("APP", "STORED", "SELECT email FROM people"))
+	r.onNamed("SELECT owner, mview_name", 1, row("APP", "STORED", "SELECT email FROM people"),
+		row("APP", "KEPT", "SELECT old_name FROM people"))
 	r.onNamed("AS trait", 1, row("APP", "KEYED", "keyed", nil, nil), row("APP", "OUTSIDE", "copy", nil, nil), row("HR", "BLIND", "reads", "VAULT", "KEYED2"),
 		row("HR", "ORDERS", "copy", nil, nil))
 	return r
@@ -46,6 +49,7 @@ func TestMasking(t *testing.T) {
 		"SELECT note FROM people p":                                  "SELECT note FROM " + strings.Replace(people, " FROM", `, "NOTE" AS "NOTE" FROM`, 1) + "people) p",
 		"SELECT email FROM keyed k":                                  `SELECT email FROM (SELECT TO_NCHAR('***') AS "EMAIL" FROM keyed) k`,
 		"SELECT /*+ INDEX(o) */ status AS email FROM orders o, paid": "",
+		"SELECT * FROM ids":                                          "",
 		"SELECT q'[people]' FROM dual":                               "",
 		"SELECT table_name FROM all_tables":                          "",
 	} {
@@ -55,6 +59,7 @@ func TestMasking(t *testing.T) {
 		r.want(t, begin, readOnly, sent, "close cursor", "rollback")
 	}
 	for _, source := range []string{
+		"places", "kept",
 		"contacts", "stored", "folk", "called", "remote", "hr.blind", "hr.logged", "hr.orders", "hr.aliased", "mlog$_people", "outside", "pointers", "πελατης",
 		"all_tab_columns", "sys.all_tab_columns", "v$sql", "ONLY (people)", "CONTAINERS(people)", "people PARTITION (p1)",
 		"people AS OF SCN 1", "people VERSIONS BETWEEN SCN MINVALUE AND MAXVALUE", "people SAMPLE (LENGTH(email))", "keyed WHERE ROWID IS NULL",
