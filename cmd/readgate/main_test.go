@@ -64,7 +64,7 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	commands := []string{"", "add-extra", "upgrade", "policy suggest"}
+	commands := []string{"", "add-extra", "upgrade", "policy suggest", "policy show", "policy pseudonym"}
 	for line := range strings.Lines(string(listed)) {
 		if name, _, described := strings.Cut(line, "\t"); described && name != "help" {
 			commands = append(commands, name)

@@ -13,23 +13,32 @@ import (
 	"readgate/internal/value"
 )
 
-// Suggestion is a column that may deserve a mask. It holds no value.
+// Suggestion is a column that may deserve a mask or a pseudonym. It holds no value.
 type Suggestion struct {
-	Pattern string `json:"pattern"`
-	Reason  string `json:"reason"`
+	Pattern   string `json:"pattern"`
+	Treatment string `json:"treatment"` // [Mask] or [Pseudonymize]
+	Reason    string `json:"reason"`
+
+	column       columnID
+	inPrimaryKey bool
 }
 
 // sensitiveNames fit a name's words, joined by spaces.
 var sensitiveNames = []struct{ what, pattern string }{
-	{"a credential", `pass ?(?:word|wd|phrase)\w*|pwd|secrets?|tokens?|(?:api|access|private|secret|license) ?keys?|credentials?|salt|otp|totp`},
+	{"a credential", `pass ?(?:word|wd|phrase)\w*|pwd|secrets?|tokens?|(?:api|access|private|secret|license) ?keys?|` +
+		`credentials?|salt|otp|totp|cvv|cvc`},
 	{"an e-mail address", `e ?mails?`},
 	{"a phone number", `(?:tele)?phones?|mobile|msisdn|fax`},
-	{"a payment detail", `iban|cvv|cvc|pan|(?:card|account|routing) ?(?:number|no|num)|credit ?card`},
+	{"a payment detail", `iban|pan|(?:card|account|routing) ?(?:number|no|num)|credit ?card`},
 	{"an identity number", `ssn|social security|passport|national id|tax (?:id|number)|drivers? licen[sc]e`},
 	{"pay", `salary|salaries|wages?|income|compensation|bonus`},
 	{"a date of birth", `dob|birth ?(?:date|day)|date of birth`},
 	{"an address", `address|street|ip|ip ?addr`},
 }
+
+// neverCompared holds the kinds that get a mask. A secret needs no comparing, and
+// an amount or a date has so few values that its pseudonym could be guessed.
+var neverCompared = []string{"a credential", "pay", "a date of birth", "password hashes", "tokens or keys"}
 
 // aboutOnly ends the name of a column that tells of a secret, and does not hold it.
 var aboutOnly = regexp.MustCompile(` (?:id|at|count|type|verified|enabled|confirmed|status)$|^(?:is|has) `)
@@ -69,6 +78,7 @@ const suggestRows = 100
 // their values. If the sample fails, it returns those by name with the error.
 func SuggestMasks(ctx context.Context, s *gate.Session, table *catalog.Table) (suggestions []Suggestion, err error) {
 	seen := &sightings{language: s.Language(), values: map[string]int{}, hits: map[string]map[string]int{}}
+	seen.paths = engine.PathsOf(table)
 	sample := engine.Sample{Table: table.Summary, Rows: suggestRows}
 	if sample.Columns, _, err = selectable(table); err == nil {
 		_, err = s.Sample(ctx, sample, seen)
@@ -84,21 +94,31 @@ func SuggestMasks(ctx context.Context, s *gate.Session, table *catalog.Table) (s
 		byName[i] = regexp.MustCompile(`(?:^| )(?:` + kind.pattern + `)\d*(?: |$)`)
 	}
 	for _, name := range names {
-		var reasons []string
+		var reasons, kinds []string
 		spaced := strings.Join(lexicon.Split(name[strings.LastIndexByte(name, '.')+1:]), " ")
 		if i := slices.IndexFunc(byName, func(r *regexp.Regexp) bool { return r.MatchString(spaced) }); i >= 0 &&
 			(!aboutOnly.MatchString(spaced) || byName[i].FindString(spaced) == spaced) {
 			reasons = append(reasons, "the name suggests "+sensitiveNames[i].what)
+			kinds = append(kinds, sensitiveNames[i].what)
 		}
 		for _, kind := range sensitiveValues {
 			// One number in ten passes Luhn's check by chance.
 			if hits := seen.hits[name][kind.what]; hits > 0 && 3*hits >= seen.values[name] {
 				reasons = append(reasons, "values look like "+kind.what)
+				kinds = append(kinds, kind.what)
 			}
 		}
-		if reasons != nil {
-			suggestions = append(suggestions, Suggestion{table.Schema + "." + table.Name + "." + name, strings.Join(reasons, "; ")})
+		if reasons == nil {
+			continue
 		}
+		column, treatment := columnID{table.ID, name}, Pseudonymize
+		if slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(neverCompared, kind) }) {
+			treatment = Mask
+		}
+		suggestions = append(suggestions, Suggestion{
+			Pattern: column.pattern(), Treatment: treatment, Reason: strings.Join(reasons, "; "),
+			column: column, inPrimaryKey: slices.Contains(table.PrimaryKey, name),
+		})
 	}
 	return suggestions, err
 }
@@ -106,6 +126,7 @@ func SuggestMasks(ctx context.Context, s *gate.Session, table *catalog.Table) (s
 // sightings counts the values of each column that look sensitive.
 type sightings struct {
 	language engine.Language
+	paths    engine.Paths
 	columns  []engine.Column
 	values   map[string]int
 	hits     map[string]map[string]int
@@ -117,7 +138,7 @@ func (s *sightings) Row(row []value.Value) error {
 	for i, cell := range row {
 		s.language.Fields(s.columns[i].Name, cell, func(field engine.Field) {
 			if field.Type != engine.TypeObject {
-				s.count(field.Path, field.Value)
+				s.count(s.paths.Fold(field.Path), field.Value)
 			}
 		})
 	}
