@@ -46,7 +46,7 @@ func TestPseudonyms(t *testing.T) {
 	flat, _ := enginetest.WithPseudonyms(t, "c.a") // whose plan is short enough to be shown whole
 	s = enginetest.Start(t, Driver, db.url, flat)
 	plan := s.Call("explain", s.Statement(`{"find": "c"}`))
-	if plan.Error != "" || !strings.Contains(plan.Text, "hexHash") || strings.Contains(plan.Text, key.Secret()[:16]) {
+	if plan.Error != "" || !strings.Contains(plan.Text, "sha256") || strings.Contains(plan.Text, key.Secret()[:16]) {
 		t.Errorf("the plan is %s", plan.Text)
 	}
 }
