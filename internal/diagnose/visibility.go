@@ -51,7 +51,7 @@ func VisibilityOf(
 		}
 		for i, treatment := range treatments(rules, table) {
 			column := table.Columns[i]
-			name := table.ID.String() + "." + column.Name
+			name := table.String() + "." + column.Name
 			switch alreadyMasked := column.Masked && !column.Pseudonymized; {
 			case treatment == policy.AsPseudonym && hasPseudonyms && !alreadyMasked:
 				v.Pseudonymized = append(v.Pseudonymized, name)
