@@ -30,6 +30,11 @@ connections:
     default_schema: main
     allow_paths: [~/exports]       # Parquet, CSV and JSON files that may be read
 
+  exports:
+    url: ./exports                 # each CSV, Excel, Parquet or JSON file in it is a table
+    files:
+      orders: {delimiter: ";", date_format: "%d/%m/%Y", decimal: ","}
+
   events:
     url_file: /run/secrets/events_url
     dialect: mongodb

@@ -194,7 +194,10 @@ func (d *decoder) scalar(key string, node *yaml.Node, into reflect.Value, tag re
 	if node.Kind != yaml.ScalarNode {
 		return d.errorf(node.Line, "%s must be a single value; put it in quotes if it starts with { or [", key)
 	}
-	text := strings.TrimSpace(node.Value)
+	text := node.Value
+	if tag.Get("spaces") != "keep" {
+		text = strings.TrimSpace(text)
+	}
 	switch into.Kind() {
 	case reflect.String:
 		if choices := strings.Fields(tag.Get("oneof")); len(choices) > 0 {

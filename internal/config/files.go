@@ -17,7 +17,7 @@ import (
 // FileFormat says how the files of one table are read. What is unset is found out.
 type FileFormat struct {
 	Table      string
-	Delimiter  string `yaml:"delimiter"`
+	Delimiter  string `yaml:"delimiter" spaces:"keep"`
 	HeaderRow  *int   `yaml:"header_row" min:"0" max:"1000000"`
 	DateFormat string `yaml:"date_format"`
 	Decimal    string `yaml:"decimal"`

@@ -26,7 +26,8 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 	for _, table := range tables {
 		types[table.Name] = table.Type
 	}
-	if types[h.name("orders")] != h.either(catalog.TypeTable, catalog.TypeCollection) || types[h.name("contacts")] != catalog.TypeView {
+	if types[h.name("orders")] != h.either(catalog.TypeTable, catalog.TypeCollection) ||
+		!h.OnlyTables && types[h.name("contacts")] != catalog.TypeView {
 		t.Errorf("tables = %v", types)
 	}
 
@@ -43,7 +44,8 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 			key = append(key, field.Name)
 		}
 	}
-	if len(names) != 5 || !slices.Contains(names, h.name("created_at")) || !slices.Equal(key, []string{h.name("id")}) {
+	if len(names) != 5 || !slices.Contains(names, h.name("created_at")) ||
+		!h.OnlyTables && !slices.Equal(key, []string{h.name("id")}) {
 		t.Errorf("orders has the columns %v and the key %v", names, key)
 	}
 	s.Decode("describe_table", Args{"table": orders.Schema + ".contacts"}, new(explore.Description))
@@ -64,7 +66,7 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 	}
 	var people explore.Description
 	s.Decode("describe_table", Args{"table": "people"}, &people)
-	if c := people.Columns; !takesCommands(h.Driver) && (len(c) != 3 || c[1].Nullable || !c[2].Nullable) {
+	if c := people.Columns; !takesCommands(h.Driver) && (len(c) != 3 || c[1].Nullable != h.OnlyTables || !c[2].Nullable) {
 		t.Errorf("people has the columns %+v", c)
 	}
 }
@@ -97,6 +99,9 @@ func testSampleAndProfile(t *testing.T, h Harness) { h.checkSampleAndProfile(t, 
 
 func (h Harness) checkSampleAndProfile(t *testing.T, s *Server) {
 	for table, want := range map[string]string{"orders": h.either("[[2,", "[[3,"), "big": "[[200000,"} {
+		if h.OnlyTables && table == "big" { // only a key tells which of its rows is the newest
+			continue
+		}
 		if reply := s.Call("sample_table", Args{"table": table, "n": 1}); !strings.HasPrefix(string(reply.Rows), want) || reply.RowCount != 1 {
 			t.Errorf("the newest of %s: %s", table, reply.Text)
 		}

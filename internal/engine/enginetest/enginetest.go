@@ -70,6 +70,8 @@ type Harness struct {
 	// DropAccount removes that account, if it exists.
 	DropAccount func(t *testing.T, user string)
 
+	// OnlyTables is for an engine without views, keys or NOT NULL. Its contacts is a table with no address.
+	OnlyTables    bool
 	NoForeignKeys bool
 	UpperCase     bool // the catalog spells unquoted names in capitals
 }

@@ -24,7 +24,9 @@ func testMasking(t *testing.T, h Harness) {
 	s := h.start(t, maskEmail)
 	s.WantRows(h.either("SELECT * FROM people WHERE id = 1", `{"find": "people", "filter": {"_id": 1}}`), `[[1,"Ada","***"]]`)
 	s.WantRows(h.either("SELECT id FROM people WHERE email = 'canary1@example.com'", `{"find": "people", "filter": {"email": "canary1@example.com"}}`), `[]`)
-	s.WantError(h.either("SELECT * FROM contacts", `{"find": "contacts"}`), "policy")
+	if !h.OnlyTables {
+		s.WantError(h.either("SELECT * FROM contacts", `{"find": "contacts"}`), "policy")
+	}
 	if !takesCommands(h.Driver) {
 		s.WantRows("SELECT lower(p.email) AS e, o.status AS email FROM orders o JOIN people p ON p.id = o.person_id WHERE o.id = :id",
 			`[["***","paid"]]`, Args{"params": Args{"id": 3}})
@@ -50,7 +52,9 @@ func testMasking(t *testing.T, h Harness) {
 func testHiding(t *testing.T, h Harness) {
 	s := h.start(t, WithPolicy(nil, []string{"People"}))
 	s.WantError(h.peopleIDs(), "policy")
-	s.WantError(h.either("SELECT * FROM contacts", `{"find": "contacts"}`), "policy")
+	if !h.OnlyTables {
+		s.WantError(h.either("SELECT * FROM contacts", `{"find": "contacts"}`), "policy")
+	}
 	s.WantError(h.either("SELECT id FROM orders WHERE person_id IN (SELECT id FROM people)",
 		`{"aggregate": "orders", "pipeline": [{"$unionWith": "people"}]}`), "policy")
 	s.WantRows(h.either("SELECT count(*) FROM orders", `{"count": "orders"}`), "[[3]]")
@@ -75,6 +79,9 @@ func testHiding(t *testing.T, h Harness) {
 			h.either(`"error":"db_error.*peple`, `"rows":\[\]`)},
 		{"query", s.Statement(otherCatalog), `"error":"(policy|db_error|mongo_guard)`},
 	} {
+		if h.OnlyTables && c.args["table"] == "contacts" {
+			continue
+		}
 		reply := strings.ToLower(s.Call(c.tool, c.args).Text)
 		if strings.Contains(reply, "people") {
 			t.Errorf("the hidden table shows in %s", reply)

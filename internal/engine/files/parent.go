@@ -98,6 +98,18 @@ func (db *database) Judge(ctx context.Context, statement guard.Statement) error 
 	if err := db.DB.Judge(ctx, statement); err != nil {
 		return err
 	}
+	return db.prepareFor(ctx, statement)
+}
+
+// Run loads a file that has changed since the statement was judged.
+func (db *database) Run(ctx context.Context, read guard.Read, sink engine.Sink) error {
+	if err := db.prepareFor(ctx, read.Statement()); err != nil {
+		return err
+	}
+	return db.DB.Run(ctx, read, sink)
+}
+
+func (db *database) prepareFor(ctx context.Context, statement guard.Statement) error {
 	var names []string
 	for _, token := range statement.Tokens {
 		if token.IsName() || token.Kind == sqlscan.String {
