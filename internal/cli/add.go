@@ -21,6 +21,7 @@ import (
 type addFlags struct {
 	fromStdin, noTest, manual, force bool
 	dialect                          string
+	path                             string // of a file or a folder, if that was an argument
 }
 
 var (
@@ -39,12 +40,17 @@ connections:
 func (a *app) addCommand() *cobra.Command {
 	var flags addFlags
 	command := &cobra.Command{
-		Use:   "add [NAME]",
+		Use:   "add [NAME] [PATH]",
 		Short: "Add a connection from a pasted connection string",
 		Long: "Add a connection from a URI, a SQLAlchemy URL, JDBC, ADO.NET, ODBC, libpq key=value, Go's MySQL DSN or a file path.\n" +
 			"The string is asked for, so that it stays out of the shell's history. The URL is saved in .env, beside the config.",
-		Example: "  readgate add\n  printenv DATABASE_URL | readgate add shop --from-stdin",
+		Example: "  readgate add\n  readgate add ./sales.xlsx\n" +
+			"  printenv DATABASE_URL | readgate add shop --from-stdin",
 		Args: func(_ *cobra.Command, args []string) error {
+			args, path := cutPath(args)
+			if _, err := os.Stat(config.Resolve("", path)); path != "" && err != nil {
+				return errors.New("no file or folder has that path")
+			}
 			if len(args) > 1 || strings.ContainsAny(argument(args, 0), ":/=") {
 				return errors.New("the connection string is no argument, since it would stay in the shell's history; " +
 					"run `readgate add NAME` and paste it, or pipe it in")
@@ -63,6 +69,7 @@ func (a *app) addCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			args, flags.path = cutPath(args)
 			return p.add(strings.Join(args, ""), flags)
 		},
 	}
@@ -72,6 +79,15 @@ func (a *app) addCommand() *cobra.Command {
 	command.Flags().BoolVar(&flags.force, "force", false, "replace the URL of an existing connection; its other settings stay")
 	command.Flags().StringVar(&flags.dialect, "dialect-hint", "", "the `dialect`, for a string that does not name its engine")
 	return command
+}
+
+// cutPath takes a last argument that is a path. Unlike a connection string, it holds no password.
+func cutPath(args []string) (rest []string, path string) {
+	last := argument(args, max(0, len(args)-1))
+	if u, err := connstr.Parse(last, ""); err != nil || u.Scheme != "" {
+		return args, ""
+	}
+	return args[:len(args)-1], last
 }
 
 func (p *prompter) add(name string, flags addFlags) error {
@@ -108,6 +124,7 @@ func (p *prompter) add(name string, flags addFlags) error {
 		if err != nil || choice[0] != 'e' || attempt == retries {
 			return exitError{exitFailure, errors.New("nothing was saved; --no-test saves a connection without testing it")}
 		}
+		flags.path = ""
 		if u, dialect, err = p.askURL(flags); err != nil {
 			return err
 		}
@@ -131,9 +148,12 @@ func (p *prompter) askURL(flags addFlags) (u connstr.URL, dialect string, err er
 		if flags.manual {
 			question = "URL, as scheme://user:password@host/database"
 		}
-		text, err := p.secret(question)
-		if err != nil {
-			return u, "", err
+		text := flags.path
+		flags.path = ""
+		if text == "" {
+			if text, err = p.secret(question); err != nil {
+				return u, "", err
+			}
 		}
 		if text == "" {
 			return u, "", usageError("no connection string was given")

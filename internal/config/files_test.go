@@ -10,7 +10,10 @@ import (
 func TestFileFormats(t *testing.T) {
 	file := File{Path: filepath.Join(t.TempDir(), "config.json")}
 	parse := func(entry string) (*Config, error) {
-		return file.Parse([]byte("{audit: {path: log.jsonl}, connections: {a: {url: ., files: {Orders: "+entry+"}}}}"), nil)
+		return file.Parse(
+			[]byte("{audit: {path: log.jsonl}, connections: {a: {url: ., files: {Orders: "+entry+"}}}}"),
+			nil,
+		)
 	}
 	config, err := parse(`{delimiter: "\t", header_row: 0, encoding: latin1}`)
 	if err != nil {

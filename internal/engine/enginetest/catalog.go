@@ -66,7 +66,8 @@ func (h Harness) checkCatalog(t *testing.T, s *Server) {
 	}
 	var people explore.Description
 	s.Decode("describe_table", Args{"table": "people"}, &people)
-	if c := people.Columns; !takesCommands(h.Driver) && (len(c) != 3 || c[1].Nullable != h.OnlyTables || !c[2].Nullable) {
+	if c := people.Columns; !takesCommands(h.Driver) &&
+		(len(c) != 3 || c[1].Nullable != h.OnlyTables || !c[2].Nullable) {
 		t.Errorf("people has the columns %+v", c)
 	}
 }

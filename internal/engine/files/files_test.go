@@ -178,8 +178,13 @@ func BenchmarkGroupBy(b *testing.B) {
 	for _, ending := range []string{"parquet", "csv"} {
 		b.Run(ending, func(b *testing.B) {
 			path := filepath.Join(b.TempDir(), "sales."+ending)
-			copyTo(b, "SELECT g AS id, 'city' || g % 100 AS city, (hash(g) % 1000000 / 100)::DECIMAL(10, 2) AS amount, "+
-				"md5(g::VARCHAR) AS note FROM range("+rows+") t(g)", path, "")
+			copyTo(
+				b,
+				"SELECT g AS id, 'city' || g % 100 AS city, (hash(g) % 1000000 / 100)::DECIMAL(10, 2) AS amount, "+
+					"md5(g::VARCHAR) AS note FROM range("+rows+") t(g)",
+				path,
+				"",
+			)
 			s := enginetest.Start(b, Driver, path, func(_ *config.Config, c *config.Connection) {
 				c.StatementTimeoutS = 110
 			})

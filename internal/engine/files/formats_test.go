@@ -30,9 +30,10 @@ func TestTextAsPeopleSaveIt(t *testing.T) {
 		"mixed.csv": strings.Replace(clean, "\n", "\r\n", 1), "unended.csv": strings.TrimSpace(clean),
 		"titled.csv": "Sales, by city\n\n" + clean, "gaps.csv": clean + "\n,,\nid,city,amount\n",
 		"totals.csv": clean + "Total,,2010.75\n", "windows.csv": strings.ReplaceAll(clean, "ö", "\xf6"),
-		"german.csv":  "id;city;amount\n1;Köln;10,50\n2;Oslo;2.000,25\n",
-		"given.csv":   "a|b|c\nid|city|amount\n1|Köln|10.50\n2|Oslo|2000.25\n",
-		"lines.jsonl": `{"id": 1, "city": "Köln", "amount": 10.5}` + "\n" + `{"amount": 2000.25, "id": 2, "city": "Oslo"}`,
+		"german.csv": "id;city;amount\n1;Köln;10,50\n2;Oslo;2.000,25\n",
+		"given.csv":  "a|b|c\nid|city|amount\n1|Köln|10.50\n2|Oslo|2000.25\n",
+		"lines.jsonl": `{"id": 1, "city": "Köln", "amount": 10.5}` + "\n" +
+			`{"amount": 2000.25, "id": 2, "city": "Oslo"}`,
 	}
 	s := enginetest.Start(t, Driver, folderWith(t, files), func(_ *config.Config, c *config.Connection) {
 		c.Files = []config.FileFormat{

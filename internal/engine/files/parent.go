@@ -170,6 +170,12 @@ func (db *database) prepare(ctx context.Context, wanted func(source) bool) error
 	if err != nil {
 		return err
 	}
+	// Giving up just before the deadline keeps the cause from being reported as a slow query.
+	if deadline, has := ctx.Deadline(); has {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-time.Until(deadline)/20))
+		defer cancel()
+	}
 	for _, one := range sources {
 		if !wanted(one) || db.store.has(one) {
 			continue
