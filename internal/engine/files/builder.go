@@ -148,8 +148,11 @@ func (j *job) build(ctx context.Context, name, label string, fill func(*builder)
 	if err != nil {
 		return table{}, j.reword(err, "DuckDB could not store its values; save it as Parquet")
 	}
-	for i, c := range b.columns {
-		made.Columns[i].Comment = c.doubt
+	made.Doubts = map[string]string{}
+	for _, c := range b.columns {
+		if c.doubt != "" {
+			made.Doubts[c.name] = c.doubt
+		}
 	}
 	return made, nil
 }

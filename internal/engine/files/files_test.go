@@ -127,6 +127,18 @@ func TestThePrivateCopyCannotBeNamed(t *testing.T) {
 	}
 }
 
+func TestNoDoubtTellsOfMaskedValues(t *testing.T) {
+	folder := folderWith(t, map[string]string{"people.csv": "id,pin\n1,7\n2,none\n"})
+	const query = "SELECT pin FROM people"
+	enginetest.Start(t, Driver, folder).WantWarning(query, "database", "Left as text")
+	s := enginetest.Start(t, Driver, folder, enginetest.WithPolicy([]string{"people.pin"}, nil))
+	replies := s.Query(query).Text + s.Query("SELECT pin::int FROM people").Text +
+		s.Call("describe_table", enginetest.Args{"table": "people"}).Text
+	if strings.Contains(replies, "Left as text") || !strings.Contains(replies, "***") {
+		t.Errorf("got %s", replies)
+	}
+}
+
 func TestWhatIsATable(t *testing.T) {
 	const rows = "n\n1\n"
 	outside := folderWith(t, map[string]string{"secret.csv": rows})

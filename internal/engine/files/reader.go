@@ -125,8 +125,7 @@ func (r *reader) use(ctx context.Context, statement guard.Statement) (used []lis
 }
 
 func (t listed) needsRemark() bool {
-	inDoubt := func(c catalog.Column) bool { return c.Comment != "" }
-	return t.Select == "" || t.Warning != "" || slices.ContainsFunc(t.Columns, inDoubt)
+	return t.Select == "" || t.Warning != "" || len(t.Doubts) > 0
 }
 
 // doubts returns the tables' warnings, and why any column that the statement names was left as text.
@@ -139,12 +138,24 @@ func doubts(used []listed, tokens sqlscan.Tokens) (all []string) {
 			named := func(token sqlscan.Token) bool {
 				return token.IsName() && strings.EqualFold(token.Name(), column.Name)
 			}
-			if column.Comment != "" && slices.ContainsFunc(tokens, named) {
-				all = append(all, t.Name+"."+column.Name+": "+column.Comment)
+			doubt := t.Doubts[column.Name]
+			if doubt != "" && slices.ContainsFunc(tokens, named) && !isReplaced(column.Name, tokens) {
+				all = append(all, t.Name+"."+column.Name+": "+doubt)
 			}
 		}
 	}
 	return all
+}
+
+// isReplaced reports whether a statement puts something in a column's place, as the
+// policy does. A doubt would tell of the masked values.
+func isReplaced(column string, tokens sqlscan.Tokens) bool {
+	for i, token := range tokens {
+		if token.Kind == sqlscan.Quoted && token.Name() == column && tokens.At(i-1).Is("AS") {
+			return true
+		}
+	}
+	return false
 }
 
 // read does some work for a statement whose tables can all be read.

@@ -25,7 +25,9 @@ type table struct {
 	Select  string   // the query behind its view
 	Paths   []string // the Parquet files that Select reads
 	Rows    int64
-	Columns []catalog.Column // a Comment says why one was left as text
+	Columns []catalog.Column
+	// Doubts says by column why it was left as text. That is a fact about values, so the catalog omits it.
+	Doubts map[string]string
 }
 
 // store is the private folder. Each loaded source has a folder there, named by its key.
