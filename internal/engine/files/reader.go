@@ -31,7 +31,6 @@ type reader struct {
 // listed is a table of the folder as it is now.
 type listed struct {
 	table
-	bytes  int64
 	loaded bool
 }
 
@@ -82,7 +81,7 @@ func list(loaded store, sources []source) (all []listed) {
 		}
 		for _, t := range tables {
 			if labels[t.Name] == nil {
-				all = append(all, listed{t, one.bytes, isLoaded})
+				all = append(all, listed{t, isLoaded})
 			}
 			labels[t.Name] = append(labels[t.Name], one.label)
 		}
@@ -220,6 +219,7 @@ func (r *reader) Protect(ctx context.Context, statement guard.Statement, rules *
 	return rewrite, err
 }
 
+// Catalog gives no file's size, which would tell how long its masked values are.
 func (r *reader) Catalog(_ context.Context, scope catalog.Scope) (*catalog.Snapshot, error) {
 	sources, err := scan(r.config)
 	if err != nil {
