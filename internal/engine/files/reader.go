@@ -232,10 +232,10 @@ func (r *reader) Catalog(_ context.Context, scope catalog.Scope) (*catalog.Snaps
 			continue
 		}
 		entry := catalog.Table{Summary: catalog.Summary{
-			ID:        id,
-			Type:      catalog.TypeTable,
-			SizeBytes: &t.bytes,
-			Comment:   strings.TrimSpace(t.Comment + " " + t.Warning),
+			ID:   id,
+			Type: catalog.TypeTable,
+
+			Comment: strings.TrimSpace(t.Comment + " " + t.Warning),
 		}}
 		if t.Select != "" {
 			entry.RowEstimate = &t.Rows
