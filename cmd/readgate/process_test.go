@@ -2,6 +2,8 @@ package main
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -215,7 +218,16 @@ func TestSignals(t *testing.T) {
 	}
 	_ = p.Process.Signal(syscall.SIGTERM)
 	lines, _ := io.ReadAll(p.out)
-	if err := p.Wait(); err != nil || strings.Count(string(lines), `"status":"ok"`) != 2 {
+	var outcomes []string
+	for line := range bytes.Lines(lines) {
+		var record struct{ Tool, Status string }
+		if err := json.Unmarshal(line, &record); err != nil {
+			t.Fatalf("%v: %s", err, line)
+		}
+		outcomes = append(outcomes, record.Tool+" "+record.Status)
+	}
+	slices.Sort(outcomes)
+	if err := p.Wait(); err != nil || strings.Join(outcomes, ", ") != "query ok, query ok, reload failed, reload ok" {
 		t.Errorf("it ended with %v, and wrote %s", err, lines)
 	}
 }
