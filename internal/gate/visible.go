@@ -20,10 +20,9 @@ func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.S
 	hides := func(id catalog.ID) bool { return rules.Hides(id.Schema, id.Name) }
 	seen := &catalog.Snapshot{
 		DefaultSchema: all.DefaultSchema,
-		Routines: slices.DeleteFunc(
-			slices.Clone(all.Routines),
-			func(r catalog.Routine) bool { return hides(r.ID) },
-		),
+		Routines: slices.DeleteFunc(slices.Clone(all.Routines), func(r catalog.Routine) bool {
+			return hides(r.ID)
+		}),
 		Schemas: slices.DeleteFunc(slices.Clone(all.Schemas), rules.HidesSchema),
 		ForeignKeys: slices.DeleteFunc(slices.Clone(all.ForeignKeys), func(key catalog.ForeignKey) bool {
 			return hides(key.From.Table) || hides(key.To.Table)
@@ -39,6 +38,10 @@ func (s *Session) visible(ctx context.Context, all *catalog.Snapshot) *catalog.S
 		}
 		if table.Bounds != "" && withheld(rules, table) != nil { // they may be a masked column's values
 			table.Bounds = policy.Mask
+		}
+		mayMask := len(table.Columns) == 0 && rules.ColumnPatterns(table.Schema, table.Name) != nil
+		if mayMask || withheld(rules, table) != nil { // an exact size tells the length of masked values
+			table.SizeBytes = nil
 		}
 		table.SharesRowsWith = slices.DeleteFunc(slices.Clone(table.SharesRowsWith), hides)
 		table.Parents = slices.DeleteFunc(slices.Clone(table.Parents), hides)
