@@ -95,6 +95,10 @@ func (s *Session) record(failure *fault.Error) audit.Record {
 		Target: clip(s.call.Target, maxAuditedName), Tables: s.tables, Bytes: s.bytes,
 	}
 	record = withCaller(record, s.call.Caller)
+	if s.call.Database != "" {
+		database := clip(connstr.Conceal(s.call.Database), maxAuditedName)
+		record.Target = strings.TrimSuffix(database+"."+record.Target, ".")
+	}
 	redact := s.grant.Redact
 	if s.source == nil {
 		record.Connection = clip(connstr.Conceal(s.call.Connection), maxAuditedName)

@@ -200,7 +200,8 @@ func TestFunctionsOfUsers(t *testing.T) {
 	s.WantRows("SELECT "+twice+"(2)", "[[4]]")
 	s.WantError("SELECT "+wrapped+"(0)", "sql_guard: function_blacklisted")
 	s.WantError("SELECT arrayMap("+nap+", [0])", "sql_guard: function_blacklisted")
-	enginetest.Start(t, Driver, url, enginetest.WithPolicy([]string{"a.b"}, nil)).WantError("SELECT "+twice+"(2)", "policy")
+	masked := enginetest.Start(t, Driver, url, enginetest.WithPolicy([]string{"a.b"}, nil))
+	masked.WantRows("SELECT "+twice+"(2)", "[[4]]") // it reads no table
 	vouched := enginetest.Start(t, Driver, url, func(_ *config.Config, c *config.Connection) { c.AllowFunctions = []string{nap, "sleep"} })
 	vouched.WantRows("SELECT "+nap+"(0), sleep(0)", "[[0,0]]")
 }
