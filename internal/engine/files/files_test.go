@@ -183,7 +183,7 @@ func TestOtherEnginesKeepTheirPaths(t *testing.T) {
 }
 
 // BenchmarkGroupBy runs one query here and in DuckDB itself. READGATE_BENCH_ROWS sets the size:
-// 16,000,000 rows are 1 GB of CSV.
+// 16,000,000 rows are 900 MB of CSV.
 func BenchmarkGroupBy(b *testing.B) {
 	rows := cmp.Or(os.Getenv("READGATE_BENCH_ROWS"), "1000000")
 	const query = "SELECT city, count(*), sum(amount) FROM %s GROUP BY city"
